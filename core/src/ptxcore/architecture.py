@@ -1,0 +1,111 @@
+"""What an SM table plugin gives: one record for each name that `.target` and `-arch` take."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, fields
+
+from ptxcore.ptx import Version
+
+__all__ = ["Architecture"]
+
+_NAME = re.compile(r"sm_[1-9][0-9]{1,3}[af]?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """A target such as `sm_90a`, with its limits. A limit that nobody has verified is None.
+
+    `min_ptx` is the first PTX version that the manual gives for the target. `renamed_to` is the
+    present name of a target that NVIDIA has renumbered. `static_shared_bytes` bounds a kernel's
+    `.shared` variables when this is the `-arch`; `shared_bytes_per_block` bounds static and
+    dynamic memory together, for a kernel that opts in. A warp's registers and a block's shared
+    memory are rounded up to their allocation units. Raises ValueError for a malformed record.
+    """
+
+    name: str
+    min_ptx: Version
+    renamed_to: str | None = None
+    features: frozenset[str] = frozenset()
+
+    threads_per_block: int | None = None
+    threads_per_sm: int | None = None
+    blocks_per_sm: int | None = None
+
+    registers_per_thread: int | None = None
+    registers_per_block: int | None = None
+    registers_per_sm: int | None = None
+    register_allocation_unit: int | None = None
+    register_partitions: int | None = None
+
+    static_shared_bytes: int | None = None
+    shared_bytes_per_block: int | None = None
+    shared_bytes_per_sm: int | None = None
+    reserved_shared_bytes_per_block: int | None = None
+    shared_allocation_unit_bytes: int | None = None
+    constant_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        # Every run builds these records, and importing pydantic would double the start-up time.
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if expected := _unmet_expectation(field.name, value):
+                raise ValueError(f"{self.name}: {field.name} must be {expected}, not {value!r}")
+
+    @property
+    def number(self) -> int:
+        """90 for `sm_90a`."""
+        return _number(self.name)
+
+    @property
+    def variant(self) -> str:
+        """`a` for a target tied to one GPU, `f` for one tied to a family, else empty."""
+        return self.name[-1] if self.name[-1].isalpha() else ""
+
+    @property
+    def capability(self) -> Version:
+        """The compute capability: 9.0 for `sm_90a`."""
+        return Version(*divmod(self.number, 10))
+
+    @property
+    def family(self) -> int:
+        """The major compute capability under the present name, which `f` targets share."""
+        return self._present_number // 10
+
+    def runs_on(self, gpu: Architecture) -> bool:
+        """Whether PTX with this `.target` builds with `gpu` as the `-arch`.
+
+        A plain target builds for any later GPU, an `f` target for later ones of its family, and
+        an `a` target only for itself.
+        """
+        same_chip = self._present_number == gpu._present_number
+        if self.variant == "a":
+            return same_chip and gpu.variant == "a"
+        if self.variant == "f":
+            return self.family == gpu.family and self._present_number <= gpu._present_number
+        return same_chip or self.number <= gpu.number
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def _present_number(self) -> int:
+        return _number(self.renamed_to or self.name)
+
+
+def _number(name: str) -> int:
+    return int(name.removeprefix("sm_").rstrip("af"))
+
+
+def _unmet_expectation(field: str, value: object) -> str | None:
+    if value is None and field not in ("name", "min_ptx", "features"):
+        return None
+    if field in ("name", "renamed_to"):
+        valid = isinstance(value, str) and _NAME.fullmatch(value)
+        return None if valid else "a name like sm_90 or sm_90a"
+    if field == "min_ptx":
+        return None if isinstance(value, Version) else "a ptxcore.ptx.Version"
+    if field == "features":
+        valid = isinstance(value, frozenset) and all(isinstance(item, str) for item in value)
+        return None if valid else "a frozenset of strings"
+    return None if type(value) is int and value >= 0 else "a whole number or None"

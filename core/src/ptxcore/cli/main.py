@@ -1,0 +1,95 @@
+"""Picks the subcommand, loads the plugins and turns every way of ending into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import traceback
+from collections.abc import Container, Sequence
+from importlib import metadata
+from typing import NoReturn
+
+from ptxcore.errors import PtxcoreError
+from ptxcore.output.terminal import printable
+from ptxcore.plugins import load_plugins
+
+COMMANDS = {
+    "check": "find faults in PTX files",
+    "rules": "list the rules, or explain one",
+    "archs": "list the GPU architectures and their limits",
+    "plugins": "list the installed plugins and what each gives",
+    "completion": "print a shell completion script",
+}
+
+_FAILED = 2
+# What a shell reports for a process ended by SIGINT and by SIGPIPE.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except (PtxcoreError, OSError) as error:
+        _complain(str(error))
+        return _FAILED
+    except Exception:  # noqa: BLE001 - Python's own status, 1, would read as "has findings"
+        traceback.print_exc()
+        _complain("this is a bug in ptxcore; please report it with the lines above")
+        return _FAILED
+    return status
+
+
+def build_parser(commands: Container[str] = COMMANDS) -> argparse.ArgumentParser:
+    """The parser, with the options of `commands` only, so that the rest are never imported."""
+    parser = _Parser(prog="ptxcore", description="Check CUDA kernels with no GPU.")
+    version = f"ptxcore {metadata.version('ptxcore')}"
+    parser.add_argument("-V", "--version", action="version", version=version)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name in commands:
+            command = importlib.import_module(f"ptxcore.cli.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run_command=command.run)
+    return parser
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: str) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
+def _run(argv: Sequence[str]) -> int:
+    words = [word for word in argv if not word.startswith("-")]
+    arguments = build_parser(words[:1]).parse_args(argv)
+    plugins = load_plugins()
+    for failure in plugins.failures:
+        _complain(str(failure))
+    status: int = arguments.run_command(arguments, plugins)
+    return _FAILED if plugins.failures else status
+
+
+def _complain(message: str) -> None:
+    print(f"ptxcore: error: {printable(message)}", file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again when it flushes the output on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

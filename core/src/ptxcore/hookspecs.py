@@ -1,0 +1,32 @@
+"""The hooks that a plugin may implement, each marked with `@hookimpl`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ptxcore.architecture import Architecture
+    from ptxcore.rules import Rule
+
+__all__ = ["hookimpl"]
+
+PROJECT = "ptxcore"
+
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+@_hookspec
+def ptxcore_rules() -> Iterable[Rule]:
+    """Give detectors. To add checks to another plugin's rule, repeat its id, group and severity."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_architectures() -> Iterable[Architecture]:
+    """Give targets. Only one plugin may describe each name."""
+    raise NotImplementedError

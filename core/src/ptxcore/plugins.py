@@ -1,0 +1,187 @@
+"""Finds the installed plugins and collects what they give.
+
+pluggy's own loader stops at the first plugin that fails to import and skips a repeated name in
+silence. Here a faulty plugin is named and gives nothing, and the others still load.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import TypeVar
+
+import pluggy
+
+from ptxcore import hookspecs
+from ptxcore.architecture import Architecture
+from ptxcore.errors import PtxcoreError
+from ptxcore.rules import Rule, Severity
+
+__all__ = ["InstalledPlugin", "PluginFailure", "Plugins", "load_plugins"]
+
+_Item = TypeVar("_Item")
+_SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstalledPlugin:
+    """A plugin that loaded: the module its entry point names, and the ids and names it gives."""
+
+    name: str
+    distribution: str
+    version: str
+    module: object
+    rules: Sequence[str] = ()
+    architectures: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginFailure:
+    """A plugin that gives nothing, and why, in one line."""
+
+    name: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"plugin '{self.name}' failed to load: {self.cause}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugins:
+    """Everything that the installed plugins give: rules by id, and architectures by name."""
+
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    architectures: Mapping[str, Architecture] = field(default_factory=dict)
+    installed: Sequence[InstalledPlugin] = ()
+    failures: Sequence[PluginFailure] = ()
+
+
+def load_plugins() -> Plugins:
+    """Load the entry points of the group `ptxcore`. A faulty plugin goes into `failures`."""
+    plugins = Plugins()
+    for entry_point in _entry_points():
+        try:
+            plugins = _with_plugin(plugins, entry_point)
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
+            failure = PluginFailure(name=entry_point.name, cause=_one_line(error))
+            plugins = dataclasses.replace(plugins, failures=(*plugins.failures, failure))
+    return plugins
+
+
+def _entry_points() -> list[metadata.EntryPoint]:
+    # A bundled plugin that is also installed by itself appears twice but imports once, and the
+    # separate copy comes first on the import path.
+    found = sorted(
+        metadata.entry_points(group=hookspecs.PROJECT),
+        key=lambda entry: (entry.name, entry.value, _origin(entry)[0] != hookspecs.PROJECT),
+    )
+    return list({(entry.name, entry.value): entry for entry in found}.values())
+
+
+def _origin(entry_point: metadata.EntryPoint) -> tuple[str, str]:
+    fields = entry_point.dist.metadata if entry_point.dist else None
+    return (fields["Name"], fields["Version"]) if fields else ("", "")
+
+
+def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
+    distribution, version = _origin(entry_point)
+    for other in plugins.installed:
+        if other.name == entry_point.name:
+            raise PtxcoreError(f"{distribution} and {other.distribution} both use this name")
+
+    module = entry_point.load()
+    hooks = _hooks_of(module, entry_point.name)
+    new_rules = _collect(hooks.ptxcore_rules, Rule)
+    new_architectures = _collect(hooks.ptxcore_architectures, Architecture)
+
+    rules = dict(plugins.rules)
+    for rule in new_rules:
+        _validate(rule)
+        rules[rule.id] = _merged(rules[rule.id], rule) if rule.id in rules else rule
+    architectures = dict(plugins.architectures)
+    for architecture in new_architectures:
+        if architectures.setdefault(architecture.name, architecture) != architecture:
+            owners = [p.name for p in plugins.installed if architecture.name in p.architectures]
+            owner = owners[0] if owners else entry_point.name
+            raise PtxcoreError(f"plugin '{owner}' describes {architecture.name} differently")
+
+    plugin = InstalledPlugin(
+        name=entry_point.name,
+        distribution=distribution,
+        version=version,
+        module=module,
+        rules=tuple(sorted({rule.id for rule in new_rules})),
+        architectures=tuple(architecture.name for architecture in new_architectures),
+    )
+    by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
+    return dataclasses.replace(
+        plugins,
+        rules=dict(sorted(rules.items())),
+        architectures={architecture.name: architecture for architecture in by_age},
+        installed=(*plugins.installed, plugin),
+    )
+
+
+def _hooks_of(module: object, name: str) -> pluggy.HookRelay:
+    """The hooks of one plugin. It has a manager to itself, so any fault is known to be its own."""
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
+    manager.register(module, name)
+    manager.check_pending()
+    if not manager.get_hookcallers(module):
+        raise PtxcoreError("it has no function marked with @ptxcore.hookimpl")
+    return manager.hook
+
+
+def _collect(hook: pluggy.HookCaller, kind: type[_Item]) -> list[_Item]:
+    expected = f"{hook.name} must return an iterable of {kind.__name__}"
+    results = hook()
+    # pluggy drops a result of None, which here means a forgotten `return`.
+    if hook.get_hookimpls() and not results:
+        raise PtxcoreError(f"{expected}, not None")
+    items: list[_Item] = []
+    for result in results:
+        if not isinstance(result, Iterable):
+            raise PtxcoreError(f"{expected}, not a single {type(result).__name__}")
+        for item in result:
+            if not isinstance(item, kind):
+                raise PtxcoreError(f"{expected}, not of {type(item).__name__}")
+            items.append(item)
+    return items
+
+
+def _validate(rule: Rule) -> None:
+    for what, name in (("id", rule.id), ("group", rule.group)):
+        if not (isinstance(name, str) and _SLUG.fullmatch(name)):
+            raise PtxcoreError(f"the rule {what} {name!r} is not lower-case words joined by '-'")
+    expected_types = {"severity": Severity, "explanation": str, "bad": str, "good": str}
+    for attribute, kind in expected_types.items():
+        if not isinstance(getattr(rule, attribute), kind):
+            raise PtxcoreError(f"the {attribute} of rule '{rule.id}' must be a {kind.__name__}")
+    if isinstance(rule.needs, str):
+        raise PtxcoreError(f"the needs of rule '{rule.id}' must be a list of names")
+
+
+def _merged(first: Rule, second: Rule) -> Rule:
+    """A new rule with the checks of both, described by the first that has an explanation."""
+    if (first.group, first.severity) != (second.group, second.severity):
+        raise PtxcoreError(
+            f"rule '{first.id}' already exists with the group {first.group}"
+            f" and the severity {first.severity}"
+        )
+    rule = dataclasses.replace(
+        first if first.explanation else second,
+        needs=tuple(dict.fromkeys([*first.needs, *second.needs])),
+        mandatory=first.mandatory or second.mandatory,
+    )
+    rule.module_checks.extend(dict.fromkeys(first.module_checks + second.module_checks))
+    rule.function_checks.extend(dict.fromkeys(first.function_checks + second.function_checks))
+    return rule
+
+
+def _one_line(error: BaseException) -> str:
+    ours = isinstance(error, PtxcoreError | pluggy.PluginValidationError)
+    return " ".join((str(error) if ours else f"{type(error).__name__}: {error}").split())

@@ -1,0 +1,14 @@
+"""NVIDIA's GPU architectures, from sm_50 on."""
+
+from collections.abc import Iterable
+
+from ptxcore import Architecture, hookimpl
+from ptxcore_sm.table import architectures
+
+__all__: list[str] = []
+
+
+@hookimpl
+def ptxcore_architectures() -> Iterable[Architecture]:
+    """Give every target, with its `a` and `f` variants."""
+    return architectures()
