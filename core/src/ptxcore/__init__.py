@@ -1,0 +1,75 @@
+"""Check CUDA kernels with no GPU: the Python API, and what a plugin needs to give a rule."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ptxcore.api import check, check_text, parse_file
+    from ptxcore.architecture import Architecture
+    from ptxcore.context import Context
+    from ptxcore.errors import InputError, PtxcoreError
+    from ptxcore.hookspecs import hookimpl
+    from ptxcore.ptx import parse
+    from ptxcore.report import (
+        Failure,
+        FileReport,
+        KernelReport,
+        Location,
+        Report,
+        ReportedFinding,
+        ReportedNote,
+        SkippedRule,
+    )
+    from ptxcore.rules import Finding, Note, Rule, Severity
+
+__all__ = [
+    "Architecture",
+    "Context",
+    "Failure",
+    "FileReport",
+    "Finding",
+    "InputError",
+    "KernelReport",
+    "Location",
+    "Note",
+    "PtxcoreError",
+    "Report",
+    "ReportedFinding",
+    "ReportedNote",
+    "Rule",
+    "Severity",
+    "SkippedRule",
+    "check",
+    "check_text",
+    "hookimpl",
+    "parse",
+    "parse_file",
+]
+
+_NAMES_BY_MODULE = {
+    "api": "check check_text parse_file",
+    "architecture": "Architecture",
+    "context": "Context",
+    "errors": "InputError PtxcoreError",
+    "hookspecs": "hookimpl",
+    "ptx": "parse",
+    "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
+    "SkippedRule",
+    "rules": "Finding Note Rule Severity",
+}
+
+if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that no command pays for the parts that it leaves alone."""
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names.split():
+                value = getattr(importlib.import_module(f"ptxcore.{module}"), name)
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module 'ptxcore' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)

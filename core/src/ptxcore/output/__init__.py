@@ -1,0 +1,1 @@
+"""Turns a report into text, one module for each format."""
