@@ -1,0 +1,106 @@
+"""Parsing and checking from Python. What the command answers with status 2 raises here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from ptxcore.checking.batch import Batch
+from ptxcore.checking.inputs import Source, text_of
+from ptxcore.checking.jobs import installed_plugins
+from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.ptx import Module, parse
+from ptxcore.report import Report
+from ptxcore.settings import Projects, split_names
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+
+def parse_file(path: _Path) -> Module:
+    """Read a PTX file into a tree. Raises InputError when it cannot be read or is not text."""
+    name = _name_of(path)
+    try:
+        return parse(text_of(Source.at(name).read()))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+def check(
+    *paths: _Path,
+    arch: str | None = None,
+    cuda: str | None = None,
+    select: Iterable[str] | None = None,
+    ignore: Iterable[str] | None = None,
+    strict: bool | None = None,
+    entry: str | None = None,
+    config: _Path | None = None,
+) -> Report:
+    """Check PTX files and folders. The options are those of `ptxcore check`.
+
+    No settings file is read unless `config` names one. Raises InputError for an input that
+    cannot be read, and PtxcoreError when anything else keeps the check from being complete.
+    """
+    if not paths:
+        raise InputError("no paths to check")
+    batch = _batch(arch, cuda, select, ignore, strict, entry, config)
+    for path in paths:
+        batch.add_path(_name_of(path))
+    return _complete(batch.run())
+
+
+def check_text(
+    text: str | bytes,
+    *,
+    name: str = "<text>",
+    arch: str | None = None,
+    cuda: str | None = None,
+    select: Iterable[str] | None = None,
+    ignore: Iterable[str] | None = None,
+    strict: bool | None = None,
+    entry: str | None = None,
+    config: _Path | None = None,
+) -> Report:
+    """Like `check`, for PTX in memory. `name` stands for its path in the report."""
+    if not isinstance(text, str | bytes | bytearray):
+        raise TypeError(f"check_text takes str or bytes, not {type(text).__name__}")
+    batch = _batch(arch, cuda, select, ignore, strict, entry, config)
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
+    batch.add_source(Source(name, data))
+    return _complete(batch.run())
+
+
+def _name_of(path: _Path) -> str:
+    name = os.fspath(path)
+    if "\0" in name or ("\n" in name and not os.path.lexists(name)):
+        raise InputError("this is not a path; `check_text` and `parse` take PTX text")
+    return name
+
+
+def _batch(
+    arch: str | None,
+    cuda: str | None,
+    select: Iterable[str] | None,
+    ignore: Iterable[str] | None,
+    strict: bool | None,
+    entry: str | None,
+    config: _Path | None,
+) -> Batch:
+    overrides = {
+        "arch": arch,
+        "cuda": cuda,
+        "select": split_names(select),
+        "ignore": split_names(ignore),
+        "strict": strict,
+    }
+    file = None if config is None else os.fspath(config)
+    projects = Projects(overrides, config=file, isolated=file is None)
+    return Batch(installed_plugins(), projects, entries=() if entry is None else (entry,))
+
+
+def _complete(report: Report) -> Report:
+    if not report.failures:
+        return report
+    was_read = {None, *(file.path for file in report.files)}
+    unreadable = any(failure.path not in was_read for failure in report.failures)
+    raise (InputError if unreadable else PtxcoreError)("\n".join(map(str, report.failures)))

@@ -1,0 +1,108 @@
+"""Each finding with excerpts of the source and the PTX, its related places and its help."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ptxcore.output import concise, wording
+from ptxcore.output.terminal import Styled, joined, printable
+from ptxcore.ptx import SourcePosition
+from ptxcore.report import Location, Report, ReportedFinding
+
+# `.file` can name any path, and a report may be published, so only programs are quoted.
+_SOURCE_SUFFIXES = ".c .cc .cl .cpp .cu .cuf .cuh .cxx .f90 .h .hh .hpp .inc .inl .jl .mojo .py .rs"
+_LARGEST_SOURCE_BYTES = 16 * 2**20
+_LONGEST_SOURCE_LINE = 200
+_MARGIN = "blue"
+
+
+def render(report: Report, *, color: bool = False) -> str:
+    lines_of = functools.lru_cache(maxsize=16)(_source_lines)
+    pieces = [
+        piece
+        for file in report.files
+        for finding in file.findings
+        for piece in _Printer(file.path, finding, lines_of).pieces()
+    ]
+    return joined([*pieces, *wording.closing(report)], color=color)
+
+
+class _Printer:
+    def __init__(
+        self, path: str, finding: ReportedFinding, lines_of: Callable[[Path], list[str]]
+    ) -> None:
+        self._path = path
+        self._finding = finding
+        self._lines_of = lines_of
+        locations = [finding.location, *(note.location for note in finding.related)]
+        sources = filter(None, map(wording.own_source, locations))
+        self._width = len(str(max(*(p.line for p in locations), *(p.line for p in sources), 10)))
+
+    def pieces(self) -> Iterator[Styled]:
+        finding = self._finding
+        yield from concise.heading(self._path, finding)
+        yield "\n", ""
+        yield from self._excerpts(finding.location, wording.STYLES[finding.severity])
+        for note in finding.related:
+            location = note.location
+            position = wording.own_source(location) or wording.ptx_position(self._path, location)
+            yield from self._remark(f"{wording.place(position)}: note", note.message)
+            yield from self._excerpts(location, _MARGIN)
+        if finding.kernel:
+            yield from self._remark("in", wording.kernel_name(finding.kernel))
+        if finding.count > 1:
+            yield from self._remark("note", wording.repeats(finding))
+        if finding.help:
+            yield from self._remark("help", finding.help)
+        yield "\n", ""
+
+    def _excerpts(self, location: Location, style: str) -> Iterator[Styled]:
+        own = wording.own_source(location)
+        if own:
+            if line := self._source_line(own):
+                yield from self._row(own.line, _shown(line))
+            yield from self._remark(
+                "as PTX", wording.place(wording.ptx_position(self._path, location))
+            )
+        before, within, after = map(_shown, location._excerpt)
+        if (before + within + after).strip():
+            yield from self._row(location.line, before + within + after)
+            yield from self._row("", " " * len(before) + "^" * max(len(within.rstrip()), 1), style)
+        inner = location.source[: location.source.index(own)] if own else location.source
+        for position in inner[:1]:
+            yield from self._remark("inlined from", wording.place(position))
+        for position in location.source[len(inner) + 1 :]:
+            yield from self._remark("called from", wording.place(position))
+
+    def _source_line(self, position: SourcePosition) -> str:
+        # A relative path is from wherever the compiler ran, which is most often one of these.
+        for folder in (Path(self._path).parent, Path()):
+            if lines := self._lines_of(folder / position.path):
+                line = lines[position.line - 1] if 0 < position.line <= len(lines) else ""
+                return line[:_LONGEST_SOURCE_LINE] + "..." * (len(line) > _LONGEST_SOURCE_LINE)
+        return ""
+
+    def _row(self, number: int | str, text: str, style: str = "") -> Iterator[Styled]:
+        yield f" {number:>{self._width}} | ", _MARGIN
+        yield text.rstrip(), style
+        yield "\n", ""
+
+    def _remark(self, label: str, text: str) -> Iterator[Styled]:
+        yield f" {'':{self._width}} = ", _MARGIN
+        yield label, "bold"
+        yield f": {printable(text)}\n", ""
+
+
+def _shown(code: str) -> str:
+    return printable(code.replace("\t", "    "))
+
+
+def _source_lines(path: Path) -> list[str]:
+    with contextlib.suppress(OSError, ValueError, RuntimeError):
+        is_program = path.resolve().suffix.lower() in _SOURCE_SUFFIXES.split()
+        if is_program and path.is_file() and path.stat().st_size <= _LARGEST_SOURCE_BYTES:
+            return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    return []

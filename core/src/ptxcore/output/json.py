@@ -1,0 +1,28 @@
+"""The report as JSON. A key, once written here, keeps its name and meaning."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Any
+
+from ptxcore.report import Report
+
+SCHEMA = 1
+
+
+def render(report: Report) -> str:
+    document = {
+        "schema": SCHEMA,
+        "strict": report.strict,
+        "counts": report.counts,
+        "files": report.files,
+        "skipped": report.skipped,
+        "failures": report.failures,
+    }
+    return json.dumps(document, default=_public_fields) + "\n"
+
+
+def _public_fields(record: Any) -> dict[str, Any]:
+    names = (field.name for field in dataclasses.fields(record))
+    return {name: getattr(record, name) for name in names if not name.startswith("_")}

@@ -1,0 +1,115 @@
+"""SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+from ptxcore.checking.baseline import Identity
+from ptxcore.output import wording
+from ptxcore.ptx import SourcePosition
+from ptxcore.report import FileReport, Report, ReportedFinding
+from ptxcore.rules import Rule, Severity
+
+_Json: TypeAlias = dict[str, Any]
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.ADVICE: "note"}
+# In a message, `[text](0)` is a link and `{0}` a placeholder, and PTX is full of both marks.
+_LITERAL = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+
+
+def render(report: Report, rules: Mapping[str, Rule]) -> str:
+    reported = sorted({finding.rule for finding in report.findings})
+    notifications = [
+        *({"level": "error", "message": _message(str(failure))} for failure in report.failures),
+        *({"level": "note", "message": _message(text)} for text in wording.caveats(report)),
+    ]
+    run = {
+        "tool": {
+            "driver": {
+                "name": "ptxcore",
+                "version": metadata.version("ptxcore"),
+                "rules": [_descriptor(rules[name]) for name in reported],
+            }
+        },
+        "invocations": [
+            {
+                "executionSuccessful": not report.failures,
+                "toolExecutionNotifications": notifications,
+            }
+        ],
+        "columnKind": "unicodeCodePoints",
+        "results": [result for file in report.files for result in _results(file)],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
+
+
+def _descriptor(rule: Rule) -> _Json:
+    explanation = rule.explanation.strip() or rule.id
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": explanation.partition("\n")[0]},
+        "fullDescription": {"text": explanation},
+        "help": {"text": explanation},
+        "defaultConfiguration": {"level": _LEVELS[rule.severity]},
+        "properties": {"tags": [rule.group]},
+    }
+
+
+def _results(file: FileReport) -> Iterator[_Json]:
+    seen: Counter[Identity] = Counter()
+    for finding in file.findings:
+        identity = Identity.of(finding)
+        seen[identity] += 1
+        digest = hashlib.sha256(json.dumps([_uri(file.path), *identity]).encode()).hexdigest()
+        location = _location(wording.annotated_position(file.path, finding.location))
+        if finding.kernel:
+            names = {"name": wording.kernel_name(finding.kernel), "decoratedName": finding.kernel}
+            location["logicalLocations"] = [{**names, "kind": "function"}]
+        text = "\n".join([finding.message, *wording.details(file.path, finding)])
+        yield {
+            "ruleId": finding.rule,
+            "level": _LEVELS[finding.severity],
+            "message": _message(text),
+            "locations": [location],
+            "relatedLocations": _related(file.path, finding),
+            "occurrenceCount": finding.count,
+            "partialFingerprints": {"ptxcore/v1": f"{digest[:32]}:{seen[identity]}"},
+        }
+
+
+def _related(path: str, finding: ReportedFinding) -> list[_Json]:
+    places = [(wording.annotated_position(path, n.location), n.message) for n in finding.related]
+    in_ptx = wording.ptx_position(path, finding.location)
+    if wording.annotated_position(path, finding.location) != in_ptx:
+        places.append((in_ptx, "the PTX that this line became"))
+    return [
+        {"id": number, **_location(position), "message": _message(message)}
+        for number, (position, message) in enumerate(places, start=1)
+    ]
+
+
+def _location(position: SourcePosition) -> _Json:
+    region = {"startLine": position.line, "startColumn": position.column or 1}
+    return {
+        "physicalLocation": {"artifactLocation": {"uri": _uri(position.path)}, "region": region}
+    }
+
+
+def _uri(path: str) -> str:
+    short = Path(wording.short_path(path))
+    return short.as_uri() if short.is_absolute() else quote(os.fsencode(short.as_posix()))
+
+
+def _message(text: str) -> _Json:
+    return {"text": text.translate(_LITERAL)}

@@ -1,0 +1,119 @@
+"""Phrases and choices that several formats share."""
+
+# `os.path` answers False where pathlib raises: a name too long, a folder that may not be read.
+# ruff: noqa: PTH113
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ptxcore.checking.names import demangled
+from ptxcore.checking.runner import NOT_INTACT
+from ptxcore.output.terminal import Styled, counted, printable
+from ptxcore.ptx import SourcePosition
+from ptxcore.report import Location, Report, ReportedFinding
+from ptxcore.rules import Severity
+
+STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.ADVICE: "bold cyan"}
+
+_LONGEST_NAME = 120
+_LIBRARY_PATH = re.compile(
+    r"/(site|dist)-packages/|^/usr/(include|lib)|/lib/clang/|/NVIDIA GPU Computing Toolkit/"
+    r"|/cuda(-[\d.]+)?/(bin/\.\./+)?(include|targets)/|/targets/[\w-]+/include/"
+    r"|/include/(cccl|cub|cuda|cute|cutlass|crt|thrust|cooperative_groups)/"
+    r"|/\.(cargo|rustup)/|^/rustc/"
+    # NVRTC names its headers without a folder.
+    r"|(^|/)(cuda_(fp|bf)\d+|sm_\d+_\w+|device_\w*functions|mma)\.hpp$"
+)
+
+
+def own_source(location: Location) -> SourcePosition | None:
+    """The innermost source position that is not in a toolkit's or a library's file."""
+    for position in location.source:
+        if not _LIBRARY_PATH.search(position.path.replace("\\", "/")):
+            return position
+    return None
+
+
+def short_path(path: str) -> str:
+    """Relative to the working directory, for a path under it."""
+    normal = Path(os.path.normpath(path))
+    return str(normal.relative_to(Path.cwd()) if normal.is_relative_to(Path.cwd()) else normal)
+
+
+def ptx_position(path: str, location: Location) -> SourcePosition:
+    return SourcePosition(path, location.line, location.column)
+
+
+def place(position: SourcePosition) -> str:
+    column = f":{position.column}" if position.column else ""
+    return printable(f"{short_path(position.path)}:{position.line}{column}")
+
+
+def annotated_position(path: str, location: Location) -> SourcePosition:
+    """Where a code review should show a finding: on the source, if this checkout has it."""
+    own = own_source(location)
+    if own and not Path(short_path(own.path)).is_absolute() and os.path.isfile(own.path):
+        return own
+    return ptx_position(path, location)
+
+
+def kernel_name(name: str) -> str:
+    readable = printable(demangled(name))
+    return readable if len(readable) <= _LONGEST_NAME else readable[: _LONGEST_NAME - 3] + "..."
+
+
+def repeats(finding: ReportedFinding) -> str:
+    lines = ", ".join(str(location.line) for location in finding.repeats)
+    more = ", ..." * (len(finding.repeats) < finding.count - 1)
+    noun = "lines" if finding.count > 2 else "line"
+    return f"repeated {counted(finding.count - 1, 'time')}, at PTX {noun} {lines}{more}"
+
+
+def details(path: str, finding: ReportedFinding) -> Iterator[str]:
+    """The lines that follow the message where a format has room only for text."""
+    function = f" in {kernel_name(finding.kernel)}" if finding.kernel else ""
+    where = place(ptx_position(path, finding.location))
+    yield f"{where}{function}: {printable(finding.location.instruction)}".removesuffix(": ")
+    for note in finding.related:
+        yield f"{place(annotated_position(path, note.location))}: {printable(note.message)}"
+    if finding.count > 1:
+        yield repeats(finding)
+    if finding.help:
+        yield f"help: {printable(finding.help)}"
+
+
+def caveats(report: Report) -> Iterator[str]:
+    """What a reader must know before trusting the silence about the rest."""
+    for skipped in report.skipped:
+        yield printable(f"Skipped {skipped.rule}: it needs {', '.join(skipped.needs)}.")
+    reasons = [kernel.reason for file in report.files for kernel in file.kernels]
+    if broken := reasons.count(NOT_INTACT):
+        yield f"The flow of {counted(broken, 'kernel')} was {NOT_INTACT}."
+
+
+def closing(report: Report) -> Iterator[Styled]:
+    for caveat in caveats(report):
+        yield f"{caveat}\n", "yellow"
+    counts = report.counts
+    found = [
+        f"{count} advice" if severity is Severity.ADVICE else counted(count, severity)
+        for severity, count in counts.items()
+        if count
+    ]
+    hidden = {
+        "suppressed": sum(file.suppressed for file in report.files),
+        "in the baseline": sum(file.baselined for file in report.files),
+    }
+    aside = ", ".join(f"{count} {how}" for how, count in hidden.items() if count)
+    kernels = counted(sum(len(file.kernels) for file in report.files), "kernel")
+    verdict = ", ".join(found) or "no findings"
+    text = f"Checked {kernels} in {counted(len(report.files), 'file')}: {verdict}"
+    text += f" ({aside})." if aside else "."
+    if report.failures:
+        text += f" The check is incomplete: {counted(len(report.failures), 'failure')}."
+    yield text, "bold green" if report.ok else "bold"
+    yield "\n", ""

@@ -1,0 +1,156 @@
+"""`[tool.ptxcore]` in pyproject.toml, or the same keys in ptxcore.toml."""
+
+from __future__ import annotations
+
+import dataclasses
+import fnmatch
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, Literal
+
+from ptxcore.checking.files import read_own, validated
+from ptxcore.errors import PtxcoreError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """Rules that are waived for the kernels whose PTX or C++ name matches a pattern."""
+
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+    kernel: str
+    rules: tuple[str, ...]
+    reason: str
+
+    def __post_init__(self) -> None:
+        if not self.reason.strip():
+            raise ValueError("an allowance needs a reason")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The keys of a settings file, with `_` for `-`."""
+
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+    schema: Literal[1] = 1
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    strict: bool = False
+    bugs_only: bool = False
+    arch: str | None = None
+    cuda: str | None = None
+    exclude: tuple[str, ...] = ()
+    baseline: str | None = None
+    required_plugins: tuple[str, ...] = ()
+    allow: tuple[Allowance, ...] = ()
+
+    def as_table(self) -> dict[str, Any]:
+        return {key.replace("_", "-"): value for key, value in dataclasses.asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Project:
+    """The settings in force for some inputs, and the file that they came from."""
+
+    settings: Settings
+    file: Path | None = None
+
+    def excludes(self, path: str) -> bool:
+        """Whether a pattern matches the file or a folder above it, by relative path or by name."""
+        absolute = _absolute(path)
+        if not (self.file and absolute.is_relative_to(self.file.parent)):
+            return False
+        relative = absolute.relative_to(self.file.parent)
+        return any(
+            fnmatch.fnmatch(spelling, PurePath(pattern).as_posix())
+            for pattern in self.settings.exclude
+            for part in (relative, *relative.parents[:-1])
+            for spelling in (part.as_posix(), part.name)
+        )
+
+
+class Projects:
+    """Finds the settings for each input. `overrides` are what the caller gave explicitly."""
+
+    def __init__(
+        self, overrides: Mapping[str, Any], *, config: str | None = None, isolated: bool = False
+    ) -> None:
+        self._overrides = {key: value for key, value in overrides.items() if value is not None}
+        self._by_folder: dict[Path, Project | None] = {}
+        self._default = self._project({}, None)
+        self._fixed = self._default if isolated else None
+        if config is not None:
+            self._fixed = self._load(_absolute(config))
+            if self._fixed is None:
+                raise PtxcoreError(f"{config} has no [tool.ptxcore] table")
+
+    def of(self, path: str) -> Project:
+        """The nearest settings above a path, or else above the working directory."""
+        return (
+            self._fixed
+            or self._nearest(_absolute(path))
+            or self._nearest(Path.cwd())
+            or self._default
+        )
+
+    def _nearest(self, start: Path) -> Project | None:
+        for folder in (start, *start.parents):
+            if folder not in self._by_folder:
+                files = (folder / "ptxcore.toml", folder / "pyproject.toml")
+                file = next(filter(os.path.isfile, files), None)
+                self._by_folder[folder] = self._load(file) if file else None
+            if project := self._by_folder[folder]:
+                return project
+        return None
+
+    def _load(self, file: Path) -> Project | None:
+        text = read_own(file)
+        shared = file.name == "pyproject.toml"
+        if shared and "ptxcore" not in text:  # another tool's mistakes are not ours to report
+            return None
+        import tomllib
+
+        try:
+            document = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise PtxcoreError(f"{file}: not valid TOML: {error}") from error
+        tools = document.get("tool")
+        table = tools.get("ptxcore") if isinstance(tools, dict) else None
+        if table is None:
+            return None if shared else self._project(document, file)
+        if not isinstance(table, dict):
+            raise PtxcoreError(f"{file}: tool.ptxcore must be a table")
+        if not shared and len(document) > 1:
+            raise PtxcoreError(f"{file}: put every key under [tool.ptxcore], or none")
+        return self._project(table, file)
+
+    def _project(self, table: Mapping[str, Any], file: Path | None) -> Project:
+        settings = Settings()
+        if table and file:
+            fields = {key.replace("-", "_"): value for key, value in table.items()}
+            settings = validated(Settings, json.dumps(fields, default=str), file)
+            if settings.baseline:
+                baseline = str(file.parent / settings.baseline)
+                settings = dataclasses.replace(settings, baseline=baseline)
+        overrides = dict(self._overrides)
+        # As in ruff: a selection given explicitly starts afresh, and an explicit ignore adds.
+        inherited = () if "select" in overrides else settings.ignore
+        overrides["ignore"] = (*inherited, *overrides.get("ignore", ()))
+        return Project(dataclasses.replace(settings, **overrides), file)
+
+
+def split_names(names: Iterable[str] | None) -> tuple[str, ...] | None:
+    """Rules and groups from one string or several, each of which may hold commas."""
+    if names is None:
+        return None
+    joined = names if isinstance(names, str) else ",".join(names)
+    return tuple(joined.replace(",", " ").split())
+
+
+def _absolute(path: str) -> Path:
+    """Links stay unresolved: a linked `build` folder still belongs to the project around it."""
+    return Path(os.path.normpath(Path(path).absolute()))

@@ -1,0 +1,110 @@
+"""Helpers for testing a rule."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+from ptxcore.checking.jobs import installed_plugins
+from ptxcore.checking.plan import plan_for
+from ptxcore.checking.runner import Runner
+from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.ptx import Function, Module, Symbol, names_in, parse
+from ptxcore.report import ReportedFinding
+from ptxcore.rules import Rule
+from ptxcore.settings import Settings
+
+__all__ = ["as_module", "assert_examples", "findings"]
+
+_WHOLE_MODULE = re.compile(
+    r"^[ \t\ufeff]*(\.version|\.target|(\.\w+[ \t]+)*\.entry)\b", re.MULTILINE
+)
+_OPTIONS_LINE = re.compile(r"\s*// check with:([^\n]*)")
+_OPTION = re.compile(r"--(arch|cuda)[ =](\S+)")
+# All on the snippet's first line, so that findings have the snippet's own line numbers.
+_HEAD = ".version 8.0 .target sm_80 .address_size 64 .visible .entry kernel(.param .u64 out) { "
+
+
+def findings(
+    rule: Rule | str, ptx: str, *, arch: str | None = None, cuda: str | None = None
+) -> list[ReportedFinding]:
+    """What one rule reports for a module, or for the statements of a kernel (see `as_module`).
+
+    `rule` is a Rule, which need not be installed, or an installed rule's id. A first line such
+    as `// check with: --arch sm_75` stands for the keywords. An exception in a check passes
+    through. Raises InputError when the rule could not see all of the PTX.
+    """
+    rule = _resolved(rule)
+    options = _options(ptx)
+    settings = Settings(
+        select=(rule.id,), arch=arch or options.get("arch"), cuda=cuda or options.get("cuda")
+    )
+    plugins = dataclasses.replace(installed_plugins(), rules={rule.id: rule})
+    plan = dataclasses.replace(plan_for(settings, plugins), reports_unused_suppressions=False)
+    module = parse(as_module(ptx))
+    file = Runner(module, plan, plugins, propagate=True).run("<ptx>").file
+    found = list(file.findings) if file else []
+    # A module check sees the mistakes too, so what it does report about them is a true result.
+    if not (found and rule.module_checks):
+        _require_visible(module, to_function_checks=bool(rule.function_checks))
+    return found
+
+
+def assert_examples(rule: Rule | str) -> None:
+    """Assert that a rule flags its `bad` example and not its `good` one."""
+    __tracebackhide__ = True
+    rule = _resolved(rule)
+    if not (rule.bad and rule.good):
+        raise AssertionError(f"rule '{rule.id}' needs a bad and a good example")
+    if not findings(rule, rule.bad):
+        raise AssertionError(f"rule '{rule.id}' does not flag its bad example:\n{rule.bad}")
+    if found := findings(rule, rule.good):
+        problem = f"line {found[0].location.line}: {found[0].message}"
+        raise AssertionError(f"rule '{rule.id}' flags its good example, {problem}\n{rule.good}")
+
+
+def as_module(ptx: str) -> str:
+    """PTX with a `.version`, `.target` or `.entry` line as it is; other PTX as a kernel's body.
+
+    That kernel is named `kernel`, is for sm_80 and PTX 8.0, and has a `.param .u64 out`.
+    """
+    return ptx if _WHOLE_MODULE.search(ptx) else f"{_HEAD}{ptx}\n}}\n"
+
+
+def _resolved(rule: Rule | str) -> Rule:
+    if isinstance(rule, Rule):
+        return rule
+    plugins = installed_plugins()
+    if rule not in plugins.rules:
+        causes = "".join(f"; {failure}" for failure in plugins.failures)
+        raise PtxcoreError(f"no installed rule has the id '{rule}'{causes}")
+    return plugins.rules[rule]
+
+
+def _options(ptx: str) -> dict[str, str]:
+    line = _OPTIONS_LINE.match(ptx)
+    if line and (rest := _OPTION.sub("", line[1]).strip()):
+        raise PtxcoreError(f"`check with` takes --arch and --cuda, not '{rest}'")
+    return dict(_OPTION.findall(line[1])) if line else {}
+
+
+def _require_visible(module: Module, *, to_function_checks: bool) -> None:
+    for problem in module.syntax_errors[:1]:
+        line = module.position(problem.start)[0]
+        raise InputError(f"the PTX does not parse: line {line}: {problem.message}")
+    for function in module.functions if to_function_checks else ():
+        if function.body and not function.intact:
+            names = ", ".join(_undeclared(function)) or "a name"
+            raise InputError(f"function checks skip {function.name}: nothing declares {names}")
+
+
+def _undeclared(function: Function) -> list[str]:
+    return sorted(
+        {
+            name.name
+            for instruction in function.instructions
+            for operand in (instruction.guard, *instruction.operands)
+            for name in names_in(operand)
+            if isinstance(name, Symbol) and name.declaration is None
+        }
+    )
