@@ -22,7 +22,7 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if not item.get_closest_marker("toolkit"):
         return
-    for tool in ("ptxas", "nvcc"):
+    for tool in ("ptxas", "nvcc", "g++"):  # nvcc preprocesses with the host compiler
         if not shutil.which(tool):
             # A skip would let CI pass without ever consulting the oracle.
             stop = pytest.fail if os.environ.get("PTXCORE_REQUIRE_TOOLKIT") else pytest.skip

@@ -101,7 +101,7 @@ def _unmet_expectation(field: str, value: object) -> str | None:
     if value is None and field not in ("name", "min_ptx", "features"):
         return None
     if field in ("name", "renamed_to"):
-        valid = isinstance(value, str) and _NAME.fullmatch(value)
+        valid = isinstance(value, str) and _NAME.fullmatch(value) is not None
         return None if valid else "a name like sm_90 or sm_90a"
     if field == "min_ptx":
         return None if isinstance(value, Version) else "a ptxcore.ptx.Version"

@@ -24,6 +24,7 @@ __all__ = ["InstalledPlugin", "PluginFailure", "Plugins", "load_plugins"]
 
 _Item = TypeVar("_Item")
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,18 @@ class Plugins:
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
+    def architecture(self, name: str) -> Architecture:
+        """The target for `sm_86`, `compute_86` or the compute capability `8.6`.
+
+        Raises PtxcoreError when no plugin describes it.
+        """
+        spelling = _TARGET_SPELLING.fullmatch(name)
+        found = spelling and self.architectures.get("sm_" + "".join(spelling.groups()))
+        if not found:
+            known = ", ".join(self.architectures) or "none, because no plugin gives any"
+            raise PtxcoreError(f"unknown architecture '{name}'; the known ones are {known}")
+        return found
+
 
 def load_plugins() -> Plugins:
     """Load the entry points of the group `ptxcore`. A faulty plugin goes into `failures`."""
@@ -72,13 +85,15 @@ def load_plugins() -> Plugins:
 
 
 def _entry_points() -> list[metadata.EntryPoint]:
+    """Each plugin once, and ours first, so that a clash is laid at the newcomer's door."""
     # A bundled plugin that is also installed by itself appears twice but imports once, and the
     # separate copy comes first on the import path.
-    found = sorted(
-        metadata.entry_points(group=hookspecs.PROJECT),
-        key=lambda entry: (entry.name, entry.value, _origin(entry)[0] != hookspecs.PROJECT),
-    )
-    return list({(entry.name, entry.value): entry for entry in found}.values())
+    found = metadata.entry_points(group=hookspecs.PROJECT)
+    bundled_first = sorted(found, key=lambda entry: _origin(entry)[0] != hookspecs.PROJECT)
+    distinct = {(entry.name, entry.value): entry for entry in bundled_first}
+    # Our plugins are released with the core, and so have its version.
+    ours = metadata.version(hookspecs.PROJECT)
+    return sorted(distinct.values(), key=lambda entry: (_origin(entry)[1] != ours, entry.name))
 
 
 def _origin(entry_point: metadata.EntryPoint) -> tuple[str, str]:
@@ -101,6 +116,8 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
     for rule in new_rules:
         _validate(rule)
         rules[rule.id] = _merged(rules[rule.id], rule) if rule.id in rules else rule
+    if ambiguous := rules.keys() & {rule.group for rule in rules.values()}:
+        raise PtxcoreError(f"'{min(ambiguous)}' would be both a rule and a group")
     architectures = dict(plugins.architectures)
     for architecture in new_architectures:
         if architectures.setdefault(architecture.name, architecture) != architecture:

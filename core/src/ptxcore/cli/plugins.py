@@ -1,0 +1,46 @@
+"""`ptxcore plugins`: what is installed, and what each plugin gives."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+
+from ptxcore.cli.listing import add_json_option, print_json, print_table
+from ptxcore.output.terminal import counted
+from ptxcore.plugins import InstalledPlugin, Plugins
+
+_NAMES_SHOWN = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
+    if arguments.json:
+        print_json(
+            plugins=[_record(plugin) for plugin in plugins.installed],
+            failures=[dataclasses.asdict(failure) for failure in plugins.failures],
+        )
+    elif plugins.installed:
+        print_table(
+            ("Plugin", "Distribution", "Version", "Gives"),
+            [(p.name, p.distribution, p.version, _gifts(p)) for p in plugins.installed],
+        )
+    else:
+        print("No plugins are loaded.")
+    return 0
+
+
+def _record(plugin: InstalledPlugin) -> dict[str, object]:
+    keys = ("name", "distribution", "version", "rules", "architectures")
+    return {key: getattr(plugin, key) for key in keys}
+
+
+def _gifts(plugin: InstalledPlugin) -> str:
+    parts = []
+    for noun, names in (("rule", plugin.rules), ("architecture", plugin.architectures)):
+        if names:
+            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            parts.append(f"{counted(len(names), noun)} ({shown})")
+    return "; ".join(parts) or "nothing"
