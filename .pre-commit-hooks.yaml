@@ -1,0 +1,8 @@
+- id: ptxcore
+  name: ptxcore check
+  description: Find faults in PTX files, with no GPU.
+  entry: ptxcore check
+  language: python
+  files: \.ptx$
+  # ptxcore spreads the files over all cores by itself.
+  require_serial: true
