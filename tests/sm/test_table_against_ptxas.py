@@ -11,7 +11,7 @@ from ptxcore_sm.table import architectures
 pytestmark = pytest.mark.toolkit
 
 ARCHITECTURES = {architecture.name: architecture for architecture in architectures()}
-# ptxas takes these from an earlier version than the manual gives.
+# Some releases of ptxas take these from an earlier version than the manual gives.
 LENIENT = {"sm_70", "sm_88"}
 # ptxas compares `.version` with `.target` only when the module has something in it.
 KERNEL = ".entry k() { ret; }"
@@ -85,7 +85,7 @@ def test_min_ptx_is_the_first_version_that_builds(ptxas):
     for target in ptxas.targets:
         assert ptxas.builds(target, version=target.min_ptx), target.name
         built = ptxas.builds(target, version=max(v for v in versions if v < target.min_ptx))
-        assert built == (target.name in LENIENT), target.name
+        assert not built or target.name in LENIENT, target.name
 
 
 def test_static_shared_and_constant_limits(ptxas):

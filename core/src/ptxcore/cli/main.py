@@ -35,8 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()  # a closed pipe must show here, also when `--help` exits
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
@@ -49,7 +51,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         _complain("this is a bug in ptxcore; please report it with the lines above")
         return _FAILED
-    return status
 
 
 def build_parser(commands: Container[str] = COMMANDS) -> argparse.ArgumentParser:

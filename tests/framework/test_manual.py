@@ -1,0 +1,62 @@
+"""The examples and the pages on plugins say what the product does."""
+
+import json
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import ptxcore
+
+
+@pytest.fixture
+def plugin_blocks(repository):
+    """The Python blocks of docs/plugins.md, by the file name in their first line."""
+    page = (repository / "docs/plugins.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL))
+    assert len(blocks) == page.count("```python")
+    return blocks
+
+
+def test_the_rules_page_is_current(repository):
+    tool = runpy.run_path(str(repository / "tools/rules_page.py"))
+    written = tool["PAGE"].read_text(encoding="utf-8")
+    assert written == tool["page"](), "run `python tools/rules_page.py`"
+
+
+def test_the_documented_detector_passes_its_documented_test(plugin_blocks, add_plugin, tmp_path):
+    for name in ("house_rules.py", "test_house_rules.py"):
+        (tmp_path / name).write_text(plugin_blocks[name])
+    add_plugin("house", "", module="house_rules")
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
+    listing = subprocess.check_output([sys.executable, "-m", "ptxcore", "rules"], cwd=tmp_path)
+    assert b"leftover-breakpoint" in listing
+
+
+def test_the_documented_architecture_can_be_checked_for(
+    plugin_blocks, add_plugin, ptxcore_command, repository
+):
+    check = ["check", "--no-cache", "--arch=sm_130", repository / "examples/kernels/reduce.ptx"]
+    assert ptxcore_command(*check).returncode == 2
+    add_plugin("next", plugin_blocks["next_gpu.py"])
+    assert ptxcore_command(*check).returncode == 0
+
+
+def test_the_examples_have_their_deliberate_mistakes_and_no_others(repository):
+    report = ptxcore.check(repository / "examples")
+    flagged = {finding.kernel for file in report.files for finding in file.findings}
+    assert flagged == {"stage", "total"}
+
+
+def test_the_pre_commit_hook_takes_many_files(repository, ptxcore_command):
+    hook = (repository / ".pre-commit-hooks.yaml").read_text()
+    fields = dict(re.findall(r"^  (\w+): (.*)$", hook, re.MULTILINE))
+    kernels = (repository / "examples/kernels").iterdir()
+    files = [path for path in kernels if re.search(fields["files"], path.name)]
+    program, *arguments = shlex.split(fields["entry"])
+    done = ptxcore_command(*arguments, *files, "--json", "--no-cache")
+    assert (program, done.returncode) == ("ptxcore", 1)
+    assert len(json.loads(done.stdout)["files"]) == len(files) > 1
