@@ -197,8 +197,8 @@ class Definitions:
         frontiers: dict[Block, list[Block]] = {}
         for join in self._graph.order:
             top = self._dominators.parent(join)
-            runner: Block | None
-            for runner in join.predecessors:
+            for predecessor in join.predecessors:
+                runner: Block | None = predecessor
                 while runner is not None and runner is not top:
                     frontier = frontiers.setdefault(runner, [])
                     if frontier and frontier[-1] is join:

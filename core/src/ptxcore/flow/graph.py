@@ -88,7 +88,7 @@ def post_order(
     neighbours: Callable[[Block], Iterable[Block]],
     seen: set[Block] | None = None,
 ) -> list[Block]:
-    """The blocks in the order that a depth-first search leaves them. It skips and adds to `seen`."""
+    """The blocks as a depth-first search leaves them. It skips, and adds to, those `seen`."""
     seen = set() if seen is None else seen
     finished: list[Block] = []
     path: list[Block] = []

@@ -55,10 +55,11 @@ class Liveness:
         """The registers that are live at the start of a block."""
         live = set()
         for batch, bits in self._at_start.get(block, {}).items():
-            while bits:
-                bit = bits.bit_length() - 1
+            rest = bits
+            while rest:
+                bit = rest.bit_length() - 1
                 live.add(self._registers[batch * _BATCH + bit])
-                bits ^= 1 << bit
+                rest ^= 1 << bit
         return live
 
     def live_out(self, block: Block) -> set[Register]:
