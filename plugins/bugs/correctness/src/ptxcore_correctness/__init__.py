@@ -1,0 +1,25 @@
+"""Rules about what valid PTX does wrong, and about what it does for nothing."""
+
+from __future__ import annotations
+
+import importlib
+
+from ptxcore import Rule, hookimpl
+
+_MODULES = (
+    "uninitialized_read",
+    "infinite_loop",
+    "address_space",
+    "loop_never_repeats",
+    "lost_accumulator",
+    "dead_code",
+    "redundant_move",
+    "empty_loop",
+    "missing_entry",
+    "placeholder_comment",
+)
+
+
+@hookimpl
+def ptxcore_rules() -> list[Rule]:
+    return [importlib.import_module(f"{__name__}.{name}").RULE for name in _MODULES]

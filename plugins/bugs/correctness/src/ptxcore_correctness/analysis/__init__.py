@@ -1,0 +1,1 @@
+"""Reasoning about values and paths that several rules share."""
