@@ -17,6 +17,16 @@ from ptxcore_correctness.analysis.values import (
     value_at,
 )
 
+_EXAMPLE = """\
+.reg .b32 %t, %v;
+.reg .b64 %out;
+.reg .pred %p;
+ld.param.u64 %out, [out];
+mov.u32 %t, %tid.x;
+setp.lt.u32 %p, %t, 16;
+{}
+st.global.u32 [%out], %v;
+"""
 RULE = Rule(
     "uninitialized-read",
     group="correctness",
@@ -31,26 +41,8 @@ register on every path that leads to the read; zero an accumulator before its lo
 Compilers leave registers unwritten where the value is never used. So packing, padding, a partial
 tile in shared memory and paths whose conditions may rule each other out are not reported.
 """,
-    bad="""\
-.reg .b32 %t, %v;
-.reg .b64 %out;
-.reg .pred %p;
-ld.param.u64 %out, [out];
-mov.u32 %t, %tid.x;
-setp.lt.u32 %p, %t, 16;
-@%p mov.u32 %v, 1;
-st.global.u32 [%out], %v;
-""",
-    good="""\
-.reg .b32 %t, %v;
-.reg .b64 %out;
-.reg .pred %p;
-ld.param.u64 %out, [out];
-mov.u32 %t, %tid.x;
-setp.lt.u32 %p, %t, 16;
-selp.u32 %v, 1, 0, %p;
-st.global.u32 [%out], %v;
-""",
+    bad=_EXAMPLE.format("@%p mov.u32 %v, 1;"),
+    good=_EXAMPLE.format("selp.u32 %v, 1, 0, %p;"),
 )
 
 _ARITHMETIC = Effect.READS_CARRY | Effect.WRITES_CARRY
