@@ -56,7 +56,7 @@ def plan_for(settings: Settings, plugins: Plugins, entries: Iterable[str] = ()) 
     return Plan(
         rules=tuple(rule.id for rule in chosen if not unmet[rule]),
         skipped=tuple(SkippedRule(rule=r.id, needs=needs) for r, needs in unmet.items() if needs),
-        arch=_architecture(settings.arch, plugins),
+        arch=None if settings.arch is None else plugins.architecture(settings.arch).name,
         cuda=None if settings.cuda is None else _cuda_release(settings.cuda),
         entries=tuple(entries),
         allowances=() if settings.strict else tuple((a.kernel, a.rules) for a in settings.allow),
@@ -111,14 +111,6 @@ def _require_plugins(required: Iterable[str], plugins: Plugins) -> None:
     present = {name for plugin in plugins.installed for name in (plugin.name, plugin.distribution)}
     if absent := [name for name in required if name not in present]:
         raise PtxcoreError(f"required-plugins: not installed: {', '.join(absent)}")
-
-
-def _architecture(name: str | None, plugins: Plugins) -> str | None:
-    if name is None or name in plugins.architectures:
-        return name
-    if not plugins.architectures:
-        raise PtxcoreError(f"cannot check for '{name}': no installed plugin gives architectures")
-    raise PtxcoreError(f"unknown architecture '{name}'; `ptxcore archs` lists names like sm_80")
 
 
 def _cuda_release(text: str) -> Version:

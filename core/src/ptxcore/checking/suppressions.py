@@ -85,7 +85,7 @@ class Suppressions:
                 written_at = source_lines(module, comment)
                 origin = written_at[:1] or origin
                 lines += self._lines_of_source_statement(statement, len(written_at))
-            elif comment.end < statement:
+            elif lines[-1] > line:
                 lines.append(line + 1)  # a label, or a comment that a rule objects to
         for name in names:
             self._all.append(_Suppression(comment, name, origin))

@@ -49,7 +49,7 @@ class _Printer:
         for note in finding.related:
             location = note.location
             position = wording.own_source(location) or wording.ptx_position(self._path, location)
-            yield from self._remark(f"{wording.place(position)}: note", note.message)
+            yield from self._remark("note", f"{wording.place(position)}: {note.message}")
             yield from self._excerpts(location, _MARGIN)
         if finding.kernel:
             yield from self._remark("in", wording.kernel_name(finding.kernel))
@@ -65,7 +65,7 @@ class _Printer:
             if line := self._source_line(own):
                 yield from self._row(own.line, _shown(line))
             yield from self._remark(
-                "as PTX", wording.place(wording.ptx_position(self._path, location))
+                "PTX", wording.place(wording.ptx_position(self._path, location))
             )
         before, within, after = map(_shown, location._excerpt)
         if (before + within + after).strip():

@@ -5,44 +5,44 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 # A quicker run never imports rich.
-DELAY_SECONDS = 0.3
+DELAY_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each amount of work that is done."""
-    wanted = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    due = time.monotonic() + DELAY_SECONDS
-    bar: Progress | None = None
     done = 0
+    finished = threading.Event()
 
     def advance(amount: int) -> None:
-        nonlocal bar, done
+        nonlocal done
         done += amount
-        if bar:
-            bar.update(bar.task_ids[0], completed=done)
-        elif wanted and done < total and time.monotonic() >= due:
-            bar = _new_bar()
-            bar.add_task("Checking", total=total, completed=done)
-            bar.start()
 
+    def draw() -> None:
+        if finished.wait(DELAY_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        with Progress(
+            console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+        ) as bar:
+            task = bar.add_task("Checking", total=total, completed=done)
+            while not finished.wait(_REDRAW_SECONDS):
+                bar.update(task, completed=done)
+
+    drawer = threading.Thread(target=draw, daemon=True)
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        drawer.start()
     try:
         yield advance
     finally:
-        if bar:
-            bar.stop()
-
-
-def _new_bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        finished.set()
+        if drawer.is_alive():
+            drawer.join()
