@@ -1,0 +1,83 @@
+"""Reads `.file`, `.loc` and the DWARF data in `.section`."""
+
+from __future__ import annotations
+
+import re
+
+from ptxcore.ptx.nodes import Directive
+from ptxcore.ptx.sources import Place, SourceMap
+from ptxcore.ptx.tokens import BLANK, NAME, Tokens
+
+_DATA_WIDTHS = {".b8": 8, ".b16": 16, ".b32": 32, ".b64": 64}
+# Most of a debug build is lines of one byte or one label each; they are passed over in bulk.
+_BYTE = r"(?:1?\d?\d|2[0-4]\d|25[0-5])"
+_PLAIN_DATA = re.compile(
+    rf"(?:{BLANK}(?:\.b8 {_BYTE}(?:, ?{_BYTE})*+|\.b(?:32|64) (?:[1-9]\d{{0,8}}|{NAME}))[ \t]*(?://.*)?\n"
+    r"(?![ \t]*[,+-]))*+",
+    re.ASCII,
+)
+_TRAILING_COMMENT = re.compile(r"[ \t]*(//.*)?")
+
+
+def read_file(tokens: Tokens, sources: SourceMap) -> Directive:
+    start = tokens.start
+    tokens.expect(".file")
+    number = tokens.take_integer()
+    path = tokens.take_kind("string", "a path in quotes")[1:-1].replace("\\\\", "\\")
+    if tokens.accept(","):  # a time stamp and a size
+        tokens.separated(tokens.take_integer)
+    sources.files.setdefault(number, path)
+    return Directive("file", (number, path), start, tokens.previous_end)
+
+
+def read_loc(tokens: Tokens, sources: SourceMap) -> None:
+    start = tokens.start
+    tokens.expect(".loc")
+    place, inlined_at = _read_place(tokens), None
+    if tokens.accept(","):
+        tokens.expect("function_name")
+        _read_datum(tokens, 64)
+        tokens.expect(",")
+        tokens.expect("inlined_at")
+        inlined_at = _read_place(tokens)
+    comment = _TRAILING_COMMENT.match(tokens.text, tokens.previous_end)
+    sources.mark(start, place, inlined_at, (comment and comment[1]) or "")
+
+
+def read_section(tokens: Tokens) -> Directive:
+    start = tokens.start
+    tokens.expect(".section")
+    name = tokens.take_kind("word", "a section name such as `.debug_info`")
+    section = Directive("section", (name,), start, tokens.previous_end)
+    tokens.expect("{")
+    while True:
+        if plain := _PLAIN_DATA.match(tokens.text, tokens.previous_end):
+            tokens.take_from(plain.end())
+        if tokens.accept("}"):
+            return section
+        if width := _DATA_WIDTHS.get(tokens.value):
+            tokens.take()
+            _read_datum(tokens, width)
+            while tokens.accept(","):
+                _read_datum(tokens, width)
+        else:
+            tokens.take_kind("name", "a label, or data such as `.b8 1`")
+            tokens.expect(":")
+
+
+def _read_place(tokens: Tokens) -> Place:
+    return tokens.take_integer(), tokens.take_integer(), tokens.take_integer()
+
+
+def _read_datum(tokens: Tokens, width: int) -> None:
+    if tokens.kind not in ("name", "word"):
+        tokens.accept("-")
+        too_large = tokens.error(f"this value does not fit in {width} bits")
+        if tokens.take_integer() >> width:
+            raise too_large
+        return
+    tokens.take()
+    if tokens.accept("+"):
+        tokens.take_integer()
+    elif tokens.accept("-"):
+        tokens.take_kind("name", "a label")

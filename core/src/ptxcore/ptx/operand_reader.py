@@ -1,0 +1,162 @@
+"""Reads the operands of instructions."""
+
+from __future__ import annotations
+
+import re
+
+from ptxcore.ptx.constants import read_constant, read_offset
+from ptxcore.ptx.operands import (
+    Address,
+    Arguments,
+    Element,
+    Float,
+    Indexed,
+    Integer,
+    Negated,
+    Operand,
+    Pair,
+    Register,
+    Sink,
+    SpecialRegister,
+    Sum,
+    Symbol,
+    Vector,
+)
+from ptxcore.ptx.scopes import Scope
+from ptxcore.ptx.tokens import NAME, Tokens
+
+_DECIMAL = r"-?(?:0|[1-9]\d{0,17})"
+_PLAIN = re.compile(
+    rf"""(?!\[?\s*WARP_SZ)(?: (?P<name>{NAME}) | (?P<integer>{_DECIMAL}|0x[0-9a-fA-F]{{1,15}})
+    | \[\s*(?P<address>{NAME})\s*(?:\+\s*(?P<displaced>{_DECIMAL})\s*)?\]
+    | 0f(?P<float>[0-9a-fA-F]{{8}}) | \{{(?P<vector>[^{{}}\[]+)\}} )""",
+    re.VERBOSE | re.ASCII,
+)
+_TOP_LEVEL_COMMA = re.compile(r",(?![^{]*\})")
+
+
+def read_plain_operands(text: str, scope: Scope) -> tuple[Operand, ...] | None:
+    """The operands that compilers write most, without tokens. None for anything else."""
+    known = scope.operands
+    operands = []
+    for piece in _TOP_LEVEL_COMMA.split(text) if "{" in text else text.split(","):
+        spelling = piece.strip(" \t")
+        operand = known.get(spelling)
+        if operand is None:
+            operand = _read_plain(spelling, scope)
+            if operand is None:
+                return None
+            known[spelling] = operand
+        operands.append(operand)
+    return tuple(operands)
+
+
+def _read_plain(text: str, scope: Scope) -> Operand | None:
+    match = _PLAIN.fullmatch(text)
+    if match is None:
+        return None
+    kind = match.lastgroup
+    if kind == "name":
+        return scope.resolve(text)
+    if kind == "integer":
+        return Integer(int(text, 0))
+    if kind == "float":
+        return Float(int(match[kind], 16), 32)
+    if kind == "vector":
+        elements = read_plain_operands(match[kind], scope)
+        return None if elements is None else Vector(elements)
+    return Address(scope.resolve(match["address"]), int(match["displaced"] or 0))
+
+
+class OperandReader:
+    """Reads any operand, token by token."""
+
+    def __init__(self, tokens: Tokens, scope: Scope) -> None:
+        self._tokens = tokens
+        self._scope = scope
+
+    def operands(self, is_call: bool) -> tuple[Operand, ...]:
+        if self._tokens.value == ";":
+            return ()
+        return tuple(self._tokens.separated(self._call_operand if is_call else self._operand))
+
+    def guard(self) -> Operand:
+        negated = self._tokens.accept("!")
+        predicate = self._scope.resolve(self._tokens.take_kind("name", "a predicate"))
+        return Negated(predicate) if negated else predicate
+
+    def _call_operand(self) -> Operand:
+        tokens = self._tokens
+        if not tokens.accept("("):
+            return self._operand()
+        elements = [] if tokens.value == ")" else tokens.separated(self._scalar)
+        tokens.expect(")")
+        return Arguments(tuple(elements))
+
+    def _operand(self) -> Operand:
+        tokens = self._tokens
+        if tokens.accept("["):
+            return self._address()
+        first = self._value()
+        return Pair(first, self._scalar()) if tokens.accept("|") else first
+
+    def _value(self) -> Operand:
+        tokens = self._tokens
+        if not tokens.accept("{"):
+            return self._scalar()
+        elements = tokens.separated(self._scalar)
+        tokens.expect("}")
+        return Vector(tuple(elements))
+
+    def _scalar(self) -> Operand:
+        tokens = self._tokens
+        if tokens.accept("_"):
+            return Sink()
+        if tokens.value in ("!", "-"):
+            before, sign = tokens.previous_end, tokens.take()
+            if self._at_name():
+                return Negated(self._name(), sign)
+            tokens.take_from(before)
+        if not self._at_name():
+            return read_constant(tokens)
+        name = self._name()
+        if not isinstance(name, Element) and tokens.accept("+"):
+            return Sum(name, read_offset(tokens))
+        if isinstance(name, Symbol) and tokens.accept("["):
+            index, offset = self._base_and_offset()
+            tokens.expect("]")
+            return Indexed(name, index, offset)
+        return name
+
+    def _address(self) -> Address:
+        tokens = self._tokens
+        base, offset = self._base_and_offset()
+        extras = tokens.separated(self._value) if tokens.accept(",") else []
+        tokens.expect("]")
+        return Address(base, offset, tuple(extras), tokens.accept(".unified"))
+
+    def _base_and_offset(self) -> tuple[Register | Element | SpecialRegister | Symbol | None, int]:
+        tokens = self._tokens
+        if not self._at_name():
+            return None, read_offset(tokens)
+        base = self._name()
+        if tokens.value == "-":
+            raise tokens.error("a negative offset is written with both signs, as in `[base+-4]`")
+        return base, read_offset(tokens) if tokens.accept("+") else 0
+
+    def _at_name(self) -> bool:
+        return self._tokens.kind == "name" and self._tokens.value != "WARP_SZ"
+
+    def _name(self) -> Register | Element | SpecialRegister | Symbol:
+        tokens = self._tokens
+        named = self._scope.resolve(tokens.take())
+        if tokens.kind != "word" or tokens.opens_line:
+            return named
+        selector = tokens.take()[1:]
+        if isinstance(named, Register):
+            return Element(named, selector)
+        if isinstance(named, SpecialRegister):
+            return SpecialRegister(named.name, selector)
+        if named.declaration:
+            raise tokens.error(f"`{named.name}` is not a register, so it has no `.{selector}`")
+        return named

@@ -1,0 +1,69 @@
+"""From PTX back to the program it was compiled from, through `.loc` and `.file`."""
+
+from __future__ import annotations
+
+import bisect
+import posixpath
+import re
+from dataclasses import dataclass
+
+Place = tuple[int, int, int]  # file number, line, column
+
+# Triton writes no `inlined_at`; LLVM's comment on the `.loc` line names the callers instead.
+_CALLER_IN_COMMENT = re.compile(r"@\[ ([^@\]]+?):(\d{1,9})(?::(\d{1,9}))?(?= )")
+
+
+@dataclass(frozen=True, slots=True)
+class SourcePosition:
+    """A place in a source file. The column is 0 when the compiler gave none."""
+
+    path: str
+    line: int
+    column: int = 0
+
+
+@dataclass(slots=True)
+class _Mark:
+    place: Place
+    caller: _Mark | None
+    comment: str
+
+
+class SourceMap:
+    """Collects marks while a module is read. Paths are looked up late: `.file` often comes last."""
+
+    def __init__(self) -> None:
+        self.files: dict[int, str] = {}
+        self._offsets: list[int] = []
+        self._marks: list[_Mark | None] = []
+        self._latest: dict[Place, _Mark] = {}
+
+    def mark(self, offset: int, place: Place, inlined_at: Place | None, comment: str) -> None:
+        caller = inlined_at and (self._latest.get(inlined_at) or _Mark(inlined_at, None, ""))
+        self._latest[place] = mark = _Mark(place, caller, comment)
+        self._offsets.append(offset)
+        self._marks.append(mark)
+
+    def end_function(self, offset: int) -> None:
+        self._offsets.append(offset)
+        self._marks.append(None)
+
+    def at(self, offset: int) -> tuple[SourcePosition, ...]:
+        index = bisect.bisect_right(self._offsets, offset)
+        mark = self._marks[index - 1] if index else None
+        positions = []
+        while mark:
+            file, line, column = mark.place
+            if line and file in self.files:  # line 0 is code that the compiler made up
+                positions.append(SourcePosition(self.files[file], line, column))
+            if not mark.caller:
+                positions += [
+                    SourcePosition(self._full_path(name), int(line), int(column or 0))
+                    for name, line, column in _CALLER_IN_COMMENT.findall(mark.comment)
+                ]
+            mark = mark.caller
+        return tuple(positions)
+
+    def _full_path(self, name: str) -> str:
+        paths = [path for path in self.files.values() if posixpath.basename(path) == name]
+        return paths[0] if len(paths) == 1 else name

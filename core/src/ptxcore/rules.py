@@ -1,0 +1,84 @@
+"""What a detector plugin gives: rules, whose checks yield findings."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from ptxcore.context import Context
+    from ptxcore.ptx import Function, Located, Module
+
+ModuleCheck: TypeAlias = "Callable[[Module, Context], Iterable[Finding]]"
+FunctionCheck: TypeAlias = "Callable[[Function, Context], Iterable[Finding]]"
+
+
+class Severity(enum.StrEnum):
+    """An error is certain, a warning likely, and advice never changes the exit status."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    ADVICE = "advice"
+
+
+@dataclass(eq=False)
+class Rule:
+    """A named kind of fault, with the checks that find it.
+
+    `explanation` opens with a one-line summary, then gives the harm and the repair. `bad` and
+    `good` are PTX that the rule does and does not flag: a whole module, or just the statements
+    of a kernel. `needs` names what other plugins must give (`architectures`); without it the
+    rule is reported as skipped. An `opt_in` rule runs under `--strict` or when selected by id,
+    and a `mandatory` one cannot be switched off.
+    """
+
+    id: str
+    _: KW_ONLY
+    group: str
+    severity: Severity
+    explanation: str
+    bad: str = ""
+    good: str = ""
+    needs: Sequence[str] = ()
+    opt_in: bool = False
+    mandatory: bool = False
+    module_checks: list[ModuleCheck] = field(default_factory=list, init=False, repr=False)
+    function_checks: list[FunctionCheck] = field(default_factory=list, init=False, repr=False)
+
+    def on_module(self, check: ModuleCheck) -> ModuleCheck:
+        """Decorate a check that sees each module once, whatever mistakes it holds."""
+        self.module_checks.append(check)
+        return check
+
+    def on_function(self, check: FunctionCheck) -> FunctionCheck:
+        """Decorate a check that sees each kernel and device function with an intact body."""
+        self.function_checks.append(check)
+        return check
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One fault, at a node of the module. `severity` overrides the rule's.
+
+    Findings of one rule in one function are folded into one when they come from the same source
+    line and have the same `cause`, which defaults to the message. Give a cause when the message
+    names something, such as a register, that differs between the copies of an unrolled loop.
+    """
+
+    at: Located
+    message: str
+    _: KW_ONLY
+    help: str | None = None
+    related: Sequence[Note] = ()
+    severity: Severity | None = None
+    cause: Hashable = None
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Another place that takes part in a finding."""
+
+    at: Located
+    message: str
