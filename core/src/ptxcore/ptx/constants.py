@@ -31,7 +31,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
     **_ARITHMETIC,
     "/": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
-    "%": lambda a, b: (a & _MASK) % (b & _MASK),
+    "%": operator.mod,
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,
@@ -103,7 +103,7 @@ def _apply(tokens: Tokens, sign: str, left: _Value, right: _Value) -> _Value:
             return _Value(int(bool(a and b if sign == "&&" else a or b)))
         if sign in ("<<", ">>"):
             return _integer(a << (b & 63) if sign == "<<" else a >> (b & 63), left.unsigned)
-        unsigned = left.unsigned or right.unsigned
+        unsigned = left.unsigned or right.unsigned or sign == "%"
         a, b = _wrapped(a, unsigned), _wrapped(b, unsigned)
         if sign in _TESTS:
             return _Value(int(_TESTS[sign](a, b)))
