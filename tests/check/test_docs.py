@@ -10,6 +10,7 @@ import pytest
 
 from ptxcore.checking.baseline import Baseline
 from ptxcore.cli.main import main
+from ptxcore.context import MAX_FLOW_INSTRUCTIONS
 from ptxcore.ptx import limits
 from ptxcore.settings import Settings
 
@@ -78,4 +79,5 @@ def test_every_option_key_and_limit_is_on_its_page(page, capsys):
         str(limits.MAX_BLOCK_DEPTH),
         str(limits.MAX_EXPRESSION_DEPTH),
         str(limits.MAX_SYNTAX_ERRORS),
+        str(MAX_FLOW_INSTRUCTIONS),
     ]

@@ -6,10 +6,12 @@ import subprocess
 import pytest
 
 from ptxcore import parse, testing
+from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.plugins import load_plugins
 
 PLUGINS = load_plugins()
-each_rule = pytest.mark.parametrize("rule", PLUGINS.rules.values(), ids=PLUGINS.rules)
+RULES = {UNUSED_SUPPRESSION.id: UNUSED_SUPPRESSION, **PLUGINS.rules}
+each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
 
 def test_there_are_rules_to_try():

@@ -137,6 +137,32 @@ def test_checks_learn_the_architecture_and_release(check, kernel, rules, cuda, s
     assert (finding["message"], finding["kernel"]) == (f"sm_75 {seen}", None)
 
 
+@pytest.mark.parametrize("option", ["--arch=sm_90", "--cuda=12.4"])
+def test_a_question_that_no_rule_answers_is_not_a_yes(check, kernel, option):
+    result = check(kernel(), kernel(path="other.ptx"), option)
+    [line] = result.err.splitlines()
+    assert result.status == 2
+    assert f"no rule that ran answers {option.partition('=')[0]}" in line
+
+
+def test_narrowing_the_rules_drops_the_questions_of_the_settings(check, kernel, write):
+    write("ptxcore.toml", 'arch = "sm_90"')
+    assert check(kernel()).status == 2
+    assert check(kernel(), "--select", "no-trap").status == 0
+
+
+def test_a_function_too_large_for_flow_facts_is_listed(check, kernel, rules, monkeypatch):
+    monkeypatch.setattr("ptxcore.context.MAX_FLOW_INSTRUCTIONS", 2)
+    add_rule(rules, lambda f, c: [Finding(f, f"{len(c.facts(f).graph.blocks)} blocks")])
+    path = kernel(large=["trap;", "trap;"], small=["trap;"])
+    for _ in range(2):  # the cache must not forget the gap
+        result = check(path)
+        assert [f["kernel"] for f in result.findings if f["rule"] == "extra"] == ["small"]
+        assert ("no-trap", 5) in result.found
+        assert [skipped["rule"] for skipped in result.json["skipped"]] == ["extra"]
+    assert "at most 2 instructions in a function (large has 3)" in check(path, form="full").out
+
+
 @pytest.mark.parametrize("glob", ["_ZN2ns4*", "ns::gemm", "ns::gemm<float>", "*gemm*"])
 def test_entry_picks_kernels_by_either_name(check, kernel, rules, glob):
     add_rule(rules, lambda m, _: [Finding(k, "head") for k in m.kernels], on="module")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from ptxcore.errors import PtxcoreError
 from ptxcore.flow import Facts
 
 if TYPE_CHECKING:
@@ -14,22 +14,47 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 
+# The facts about a function with many branches take about 400 bytes for each instruction.
+MAX_FLOW_INSTRUCTIONS = 200_000
 
-@dataclass(eq=False)
+
+class FunctionTooLargeError(PtxcoreError):
+    """Ends the check that asked for such a function's facts; its rule is listed as skipped."""
+
+
 class Context:
     """Given to every check. ptxcore makes one for each module; plugins do not.
 
-    `architectures` holds every known target by name. `arch` and `cuda` are the GPU and the CUDA
-    release that the user asked about, if any.
+    `architectures` holds every known target by name.
     """
 
-    module: Module
-    _: KW_ONLY
-    architectures: Mapping[str, Architecture] = field(default_factory=dict)
-    arch: Architecture | None = None
-    cuda: Version | None = None
-    _facts: Facts | None = field(default=None, init=False, repr=False)
-    _results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    def __init__(
+        self,
+        module: Module,
+        *,
+        architectures: Mapping[str, Architecture] | None = None,
+        arch: Architecture | None = None,
+        cuda: Version | None = None,
+    ) -> None:
+        self.module = module
+        self.architectures = architectures or {}
+        self._arch, self._cuda = arch, cuda
+        # An option that no check reads has gone unanswered, which must not pass for a yes.
+        self._options_read: set[str] = set()
+        self._facts: Facts | None = None
+        self._results: dict[object, Any] = {}
+
+    @property
+    def arch(self) -> Architecture | None:
+        """The GPU that the user asked about, if any."""
+        self._options_read.add("arch")
+        return self._arch
+
+    @property
+    def cuda(self) -> Version | None:
+        """The CUDA release that the user asked about, if any."""
+        self._options_read.add("cuda")
+        return self._cuda
 
     @property
     def target(self) -> Architecture | None:
@@ -38,6 +63,11 @@ class Context:
 
     def facts(self, function: Function) -> Facts:
         """The flow graph, dominators and liveness of a function, each computed on first use."""
+        if len(function.instructions) > MAX_FLOW_INSTRUCTIONS:
+            raise FunctionTooLargeError(
+                f"at most {MAX_FLOW_INSTRUCTIONS} instructions in a function "
+                f"({function.name} has {len(function.instructions)})"
+            )
         # Only the latest function's are kept, so memory follows the largest function.
         if self._facts is None or self._facts.function is not function:
             self._facts = Facts(function)

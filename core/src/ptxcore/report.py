@@ -116,7 +116,7 @@ class Location:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SkippedRule:
-    """A rule that did not run, and what no installed plugin gives it."""
+    """A rule that did not run, or not on every function, and what it lacked."""
 
     rule: str
     needs: tuple[str, ...]

@@ -54,10 +54,14 @@ class Settings:
 
 @dataclass(frozen=True)
 class Project:
-    """The settings in force for some inputs, and the file that they came from."""
+    """The settings in force for some inputs, and the file that they came from.
+
+    `must_answer` names those of `arch` and `cuda` that some rule has to take up.
+    """
 
     settings: Settings
     file: Path | None = None
+    must_answer: tuple[str, ...] = ()
 
     def excludes(self, path: str) -> bool:
         """Whether a pattern matches the file or a folder above it, by relative path or by name."""
@@ -140,7 +144,11 @@ class Projects:
         # As in ruff: a selection given explicitly starts afresh, and an explicit ignore adds.
         inherited = () if "select" in overrides else settings.ignore
         overrides["ignore"] = (*inherited, *overrides.get("ignore", ()))
-        return Project(dataclasses.replace(settings, **overrides), file)
+        settings = dataclasses.replace(settings, **overrides)
+        # Whoever narrows the rules for one run is not asking the settings file's questions.
+        narrowed = self._overrides.keys() & {"select", "ignore"}
+        asked = self._overrides if narrowed else settings.as_table()
+        return Project(settings, file, tuple(key for key in ("arch", "cuda") if asked.get(key)))
 
 
 def split_names(names: Iterable[str] | None) -> tuple[str, ...] | None:

@@ -8,6 +8,7 @@ import re
 from ptxcore.checking.jobs import installed_plugins
 from ptxcore.checking.plan import plan_for
 from ptxcore.checking.runner import Runner
+from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.ptx import Function, Module, Symbol, names_in, parse
 from ptxcore.report import ReportedFinding
@@ -39,11 +40,15 @@ def findings(
     settings = Settings(
         select=(rule.id,), arch=arch or options.get("arch"), cuda=cuda or options.get("cuda")
     )
-    plugins = dataclasses.replace(installed_plugins(), rules={rule.id: rule})
-    plan = dataclasses.replace(plan_for(settings, plugins), reports_unused_suppressions=False)
+    plugins = installed_plugins()
+    if rule is UNUSED_SUPPRESSION:  # it judges the comments by what all the other rules find
+        plan = plan_for(dataclasses.replace(settings, select=()), plugins)
+    else:
+        plugins = dataclasses.replace(plugins, rules={rule.id: rule})
+        plan = dataclasses.replace(plan_for(settings, plugins), reports_unused_suppressions=False)
     module = parse(as_module(ptx))
     file = Runner(module, plan, plugins, propagate=True).run("<ptx>").file
-    found = list(file.findings) if file else []
+    found = [finding for finding in file.findings if finding.rule == rule.id] if file else []
     # A module check sees the mistakes too, so what it does report about them is a true result.
     if not (found and rule.module_checks):
         _require_visible(module, to_function_checks=bool(rule.function_checks))
@@ -74,6 +79,8 @@ def as_module(ptx: str) -> str:
 def _resolved(rule: Rule | str) -> Rule:
     if isinstance(rule, Rule):
         return rule
+    if rule == UNUSED_SUPPRESSION.id:
+        return UNUSED_SUPPRESSION
     plugins = installed_plugins()
     if rule not in plugins.rules:
         causes = "".join(f"; {failure}" for failure in plugins.failures)

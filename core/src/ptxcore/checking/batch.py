@@ -62,7 +62,9 @@ class Batch:
     def add_source(self, source: Source) -> None:
         project = self._projects.of(source.name)
         if project not in self._plans:
-            self._plans[project] = plan_for(project.settings, self._plugins, self._entries)
+            self._plans[project] = plan_for(
+                project.settings, self._plugins, self._entries, project.must_answer
+            )
             self._open_baseline(project.settings.baseline)
         self.jobs.append(Job(source, self._plans[project], self._cache))
 
@@ -76,8 +78,10 @@ class Batch:
             if on_done:
                 on_done(self.jobs[index])
         checked = []
+        skipped = [skip for plan in self._plans.values() for skip in plan.skipped]
         for index, outcome in sorted(outcomes.items()):
             self._failures += outcome.failures
+            skipped += outcome.skipped
             if outcome.file:
                 checked.append((outcome.file, self.jobs[index].plan))
         self._require_work([file for file, _ in checked])
@@ -88,8 +92,8 @@ class Batch:
         return Report(
             files=tuple(self._without_known(file) for file, _ in checked),
             strict=any(project.settings.strict for project in self._plans),
-            skipped=tuple(dict.fromkeys(s for plan in self._plans.values() for s in plan.skipped)),
-            failures=tuple(self._failures),
+            skipped=tuple(dict.fromkeys(skipped)),
+            failures=tuple(dict.fromkeys(self._failures)),
         )
 
     def _add_file(self, path: str) -> None:

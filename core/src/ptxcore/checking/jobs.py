@@ -54,7 +54,7 @@ def run_job(job: Job, plugins: Plugins | None = None) -> Outcome:
         return job.failed(str(error))
     except Exception as error:  # noqa: BLE001 - the other inputs are still worth checking
         return job.failed(f"could not be checked: {describe_exception(error)}")
-    if job.cache and entry and outcome.file and not outcome.failures:
+    if job.cache and entry and outcome.file and not (outcome.failures or outcome.skipped):
         job.cache.store(entry, outcome.file)
     return outcome
 

@@ -30,6 +30,7 @@ class Plan:
     skipped: tuple[SkippedRule, ...]
     arch: str | None
     cuda: Version | None
+    must_answer: tuple[str, ...]
     entries: tuple[str, ...]
     allowances: tuple[tuple[str, tuple[str, ...]], ...]  # a pattern, and rules or groups
     bugs_only: bool
@@ -37,7 +38,12 @@ class Plan:
     ignores_errors: bool
 
 
-def plan_for(settings: Settings, plugins: Plugins, entries: Iterable[str] = ()) -> Plan:
+def plan_for(
+    settings: Settings,
+    plugins: Plugins,
+    entries: Iterable[str] = (),
+    must_answer: Iterable[str] = (),
+) -> Plan:
     _require_plugins(settings.required_plugins, plugins)
     installed = list(plugins.rules.values())
     if not installed:
@@ -58,6 +64,7 @@ def plan_for(settings: Settings, plugins: Plugins, entries: Iterable[str] = ()) 
         skipped=tuple(SkippedRule(rule=r.id, needs=needs) for r, needs in unmet.items() if needs),
         arch=None if settings.arch is None else plugins.architecture(settings.arch).name,
         cuda=None if settings.cuda is None else _cuda_release(settings.cuda),
+        must_answer=tuple(must_answer),
         entries=tuple(entries),
         allowances=() if settings.strict else tuple((a.kernel, a.rules) for a in settings.allow),
         bugs_only=settings.bugs_only,

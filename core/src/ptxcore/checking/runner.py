@@ -13,10 +13,10 @@ from ptxcore.checking.faults import describe_crash, require_finding
 from ptxcore.checking.folding import fold
 from ptxcore.checking.plan import Plan
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION, Suppressions
-from ptxcore.context import Context
+from ptxcore.context import Context, FunctionTooLargeError
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import Comment, Function, Module
-from ptxcore.report import Failure, FileReport, KernelReport
+from ptxcore.report import Failure, FileReport, KernelReport, SkippedRule
 from ptxcore.rules import Finding, Rule, Severity
 
 NOT_EXECUTED = "not executed: only static rules ran"
@@ -31,6 +31,7 @@ class Outcome:
 
     file: FileReport | None
     failures: tuple[Failure, ...] = ()
+    skipped: tuple[SkippedRule, ...] = ()
 
 
 @contextlib.contextmanager
@@ -70,6 +71,7 @@ class Runner:
         self._bodies = [f for f in module.functions if f.body and f not in self._unpicked]
         self._found: list[tuple[Rule, Finding]] = []
         self._crashes: dict[Rule, str] = {}
+        self._skipped: list[SkippedRule] = []
 
     def run(self, path: str) -> Outcome:
         module = self._module
@@ -99,7 +101,15 @@ class Runner:
             suppressed=suppressed,
         )
         messages = [*self._crashes.values(), *self._silent_gaps(kept)]
-        return Outcome(file, tuple(Failure(message=message, path=path) for message in messages))
+        failures = [Failure(message=message, path=path) for message in messages]
+        # A rule may give up on a broken module before it looks at the options.
+        if not (failures or any(_severity(*pair) == Severity.ERROR for pair in self._found)):
+            failures += [
+                Failure(message=f"no rule that ran answers --{option}; the validity rules do")
+                for option in self._plan.must_answer
+                if option not in self._context._options_read
+            ]
+        return Outcome(file, tuple(failures), tuple(self._skipped))
 
     def _run_check(
         self, rule: Rule, check: Callable[[_Subject, Context], Iterable[Finding]], subject: _Subject
@@ -111,7 +121,9 @@ class Runner:
         except (Exception, SystemExit) as error:
             if self._propagate:
                 raise
-            if rule not in self._crashes:
+            if isinstance(error, FunctionTooLargeError):
+                self._skipped.append(SkippedRule(rule=rule.id, needs=(str(error),)))
+            elif rule not in self._crashes:
                 self._crashes[rule] = describe_crash(rule, check, error, self._plugins)
 
     def _without_suppressed(self) -> tuple[list[tuple[Rule, Finding]], int]:
@@ -149,7 +161,8 @@ class Runner:
         if all(rule.mandatory for rule in named):
             return "this rule cannot be suppressed"
         function = self._module.function_at(comment.start)
-        ran = all(rule in self._rules and rule not in self._crashes for rule in named)
+        cut_short = {*(rule.id for rule in self._crashes), *(skip.rule for skip in self._skipped)}
+        ran = all(rule in self._rules and rule.id not in cut_short for rule in named)
         return (
             "there is no such finding here" if ran and (not function or function.intact) else None
         )

@@ -23,7 +23,14 @@ UNUSED_SUPPRESSION = Rule(
     "unused-suppression",
     group="tidiness",
     severity=Severity.ADVICE,
-    explanation="A `// ptxcore: ignore[...]` comment suppresses nothing.",
+    explanation="""\
+A `// ptxcore: ignore[...]` comment suppresses nothing.
+
+It is malformed, names no installed rule, or has outlived its finding. Left in place, it may hide a
+new fault later. Correct the comment, or remove it.
+""",
+    bad="ret;  // ptxcore: ignore[uninitialized-read]",
+    good="ret;",
 )
 
 

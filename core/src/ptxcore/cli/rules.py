@@ -8,6 +8,7 @@ import inspect
 import textwrap
 from typing import Any
 
+from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.cli.listing import add_json_option, print_json, print_table
 from ptxcore.errors import PtxcoreError
 from ptxcore.output.terminal import printable
@@ -26,7 +27,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
     records = [_record(rule, plugins) for rule in _chosen(arguments.rule, plugins)]
     if arguments.json:
         print_json(rules=records)
-    elif arguments.rule in plugins.rules:
+    elif arguments.rule == records[0]["id"]:
         for line in _explanation(records[0]).split("\n"):
             print(printable(line.expandtabs(4)))
     else:
@@ -43,14 +44,15 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
 def _chosen(name: str | None, plugins: Plugins) -> list[Rule]:
     if not plugins.rules:
         raise PtxcoreError("no plugin gives rules; `ptxcore plugins` lists those installed")
-    rules = sorted(plugins.rules.values(), key=lambda rule: (rule.group, rule.id))
+    by_id = {UNUSED_SUPPRESSION.id: UNUSED_SUPPRESSION, **plugins.rules}
+    rules = sorted(by_id.values(), key=lambda rule: (rule.group, rule.id))
     if name is None:
         return rules
-    if name in plugins.rules:
-        return [plugins.rules[name]]
+    if name in by_id:
+        return [by_id[name]]
     if in_group := [rule for rule in rules if rule.group == name]:
         return in_group
-    nearest = difflib.get_close_matches(name, {*plugins.rules, *(rule.group for rule in rules)})
+    nearest = difflib.get_close_matches(name, {*by_id, *(rule.group for rule in rules)})
     hint = f"did you mean {' or '.join(nearest)}?" if nearest else "`ptxcore rules` lists them"
     raise PtxcoreError(f"unknown rule '{name}'; {hint}")
 
@@ -74,7 +76,7 @@ def _record(rule: Rule, plugins: Plugins) -> dict[str, Any]:
 
 def _explanation(record: dict[str, Any]) -> str:
     traits = [record["severity"], f"group {record['group']}"]
-    traits.append(f"plugin {' and '.join(record['plugins'])}")
+    traits.append(f"plugin {' and '.join(record['plugins'])}" if record["plugins"] else "built in")
     if record["opt_in"]:
         traits.append("runs under --strict or when selected")
     if record["mandatory"]:

@@ -88,8 +88,12 @@ def details(path: str, finding: ReportedFinding) -> Iterator[str]:
 
 def caveats(report: Report) -> Iterator[str]:
     """What a reader must know before trusting the silence about the rest."""
+    by_needs: dict[tuple[str, ...], list[str]] = {}
     for skipped in report.skipped:
-        yield printable(f"Skipped {skipped.rule}: it needs {', '.join(skipped.needs)}.")
+        by_needs.setdefault(skipped.needs, []).append(skipped.rule)
+    for needs, rules in by_needs.items():
+        subject = "they need" if rules[1:] else "it needs"
+        yield printable(f"Skipped {', '.join(rules)}: {subject} {', '.join(needs)}.")
     reasons = [kernel.reason for file in report.files for kernel in file.kernels]
     if broken := reasons.count(NOT_INTACT):
         yield f"The flow of {counted(broken, 'kernel')} was {NOT_INTACT}."

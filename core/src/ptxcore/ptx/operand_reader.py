@@ -32,6 +32,8 @@ _PLAIN = re.compile(
     | 0f(?P<float>[0-9a-fA-F]{{8}}) | \{{(?P<vector>[^{{}}\[]+)\}} )""",
     re.VERBOSE | re.ASCII,
 )
+# Operands mostly recur nearby, and a huge function would otherwise keep every spelling.
+_MOST_KNOWN_OPERANDS = 20_000
 _TOP_LEVEL_COMMA = re.compile(r",(?![^{]*\})")
 
 
@@ -46,6 +48,8 @@ def read_plain_operands(text: str, scope: Scope) -> tuple[Operand, ...] | None:
             operand = _read_plain(spelling, scope)
             if operand is None:
                 return None
+            if len(known) >= _MOST_KNOWN_OPERANDS:
+                known.clear()
             known[spelling] = operand
         operands.append(operand)
     return tuple(operands)
