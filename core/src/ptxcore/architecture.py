@@ -7,8 +7,6 @@ from dataclasses import dataclass, fields
 
 from ptxcore.ptx import Version
 
-__all__ = ["Architecture"]
-
 _NAME = re.compile(r"sm_[1-9][0-9]{1,3}[af]?")
 
 

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from ptxcore.architecture import Architecture
     from ptxcore.rules import Rule
 
-__all__ = ["hookimpl"]
-
 PROJECT = "ptxcore"
 
 hookimpl = pluggy.HookimplMarker(PROJECT)

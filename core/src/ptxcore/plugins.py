@@ -20,8 +20,6 @@ from ptxcore.architecture import Architecture
 from ptxcore.errors import PtxcoreError
 from ptxcore.rules import Rule, Severity
 
-__all__ = ["InstalledPlugin", "PluginFailure", "Plugins", "load_plugins"]
-
 _Item = TypeVar("_Item")
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
