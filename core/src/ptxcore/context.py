@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ _Result = TypeVar("_Result")
 
 # The facts about a function with many branches take about 400 bytes for each instruction.
 MAX_FLOW_INSTRUCTIONS = 200_000
+_INSTRUCTIONS_PER_COLLECTION = 100_000
 
 
 class FunctionTooLargeError(PtxcoreError):
@@ -42,6 +44,7 @@ class Context:
         # An option that no check reads has gone unanswered, which must not pass for a yes.
         self._options_read: set[str] = set()
         self._facts: Facts | None = None
+        self._uncollected = 0
         self._results: dict[object, Any] = {}
 
     @property
@@ -71,6 +74,12 @@ class Context:
         # Only the latest function's are kept, so memory follows the largest function.
         if self._facts is None or self._facts.function is not function:
             self._facts = Facts(function)
+            # Dropped flow graphs are cycles, and the collector is paused while rules run. Only
+            # the first of these collections has to scan the tree.
+            if self._uncollected > _INSTRUCTIONS_PER_COLLECTION:
+                gc.collect(0)
+                self._uncollected = 0
+            self._uncollected += len(function.instructions)
         return self._facts
 
     def once(self, analysis: Callable[[Context], _Result]) -> _Result:
