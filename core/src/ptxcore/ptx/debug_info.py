@@ -26,6 +26,7 @@ def read_file(tokens: Tokens, sources: SourceMap) -> Directive:
     path = tokens.take_kind("string", "a path in quotes")[1:-1].replace("\\\\", "\\")
     if tokens.accept(","):  # a time stamp and a size
         tokens.separated(tokens.take_integer)
+        sources.note_form("file-stamp", start, tokens.previous_end)
     sources.files.setdefault(number, path)
     return Directive("file", (number, path), start, tokens.previous_end)
 
@@ -36,7 +37,7 @@ def read_loc(tokens: Tokens, sources: SourceMap) -> None:
     place, inlined_at = _read_place(tokens), None
     if tokens.accept(","):
         tokens.expect("function_name")
-        _read_datum(tokens, 64)
+        _read_datum_form(tokens, 64)
         tokens.expect(",")
         tokens.expect("inlined_at")
         inlined_at = _read_place(tokens)
@@ -44,7 +45,7 @@ def read_loc(tokens: Tokens, sources: SourceMap) -> None:
     sources.mark(start, place, inlined_at, (comment and comment[1]) or "")
 
 
-def read_section(tokens: Tokens) -> Directive:
+def read_section(tokens: Tokens, sources: SourceMap) -> Directive:
     start = tokens.start
     tokens.expect(".section")
     name = tokens.take_kind("word", "a section name such as `.debug_info`")
@@ -57,10 +58,11 @@ def read_section(tokens: Tokens) -> Directive:
             return section
         if width := _DATA_WIDTHS.get(tokens.value):
             tokens.take()
-            _read_datum(tokens, width)
+            _read_datum(tokens, width, sources)
             while tokens.accept(","):
-                _read_datum(tokens, width)
+                _read_datum(tokens, width, sources)
         else:
+            sources.note_form("label", tokens.start, tokens.end)
             tokens.take_kind("name", "a label, or data such as `.b8 1`")
             tokens.expect(":")
 
@@ -69,15 +71,26 @@ def _read_place(tokens: Tokens) -> Place:
     return tokens.take_integer(), tokens.take_integer(), tokens.take_integer()
 
 
-def _read_datum(tokens: Tokens, width: int) -> None:
+def _read_datum(tokens: Tokens, width: int, sources: SourceMap) -> None:
+    start = tokens.start
+    if form := _read_datum_form(tokens, width):
+        sources.note_form(form, start, tokens.previous_end)
+
+
+def _read_datum_form(tokens: Tokens, width: int) -> str | None:
     if tokens.kind not in ("name", "word"):
-        tokens.accept("-")
+        negative = tokens.accept("-")
         too_large = tokens.error(f"this value does not fit in {width} bits")
         if tokens.take_integer() >> width:
             raise too_large
-        return
+        return "negative" if negative else None
+    if width < 32:
+        raise tokens.error("the address of a label needs `.b32` or `.b64`")
     tokens.take()
     if tokens.accept("+"):
         tokens.take_integer()
-    elif tokens.accept("-"):
+        return "label-offset"
+    if tokens.accept("-"):
         tokens.take_kind("name", "a label")
+        return "label-difference"
+    return None

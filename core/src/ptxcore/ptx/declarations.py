@@ -144,7 +144,9 @@ class DeclarationReader:
         name = tokens.take()[1:]
         if name == "unified":
             tokens.expect("(")
-            values = tokens.separated(tokens.take_integer)
+            values.append(tokens.take_integer())
+            tokens.expect(",")
+            values.append(tokens.take_integer())
             tokens.expect(")")
         return Directive(name, tuple(values), start, tokens.previous_end)
 

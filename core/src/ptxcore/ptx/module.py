@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ptxcore.ptx.nodes import Declaration, Directive, Function, Located, Variable, Version
+from ptxcore.ptx.nodes import Declaration, Directive, Function, Located, Span, Variable, Version
 from ptxcore.ptx.sources import SourceMap, SourcePosition
 
 _COMMENT_OR_STRING = re.compile(r'//([^\n]*)|/\*(.*?)(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
@@ -44,6 +44,15 @@ class Module:
     @property
     def line_count(self) -> int:
         return self.text.count("\n") + (self.text[-1:] not in ("", "\n"))
+
+    @property
+    def debug_forms(self) -> Mapping[str, Span]:
+        """The first use of each form of debug information that older PTX lacks.
+
+        The keys are `file-stamp`, `inlined-at`, and for data in a `.section`: `label`,
+        `label-offset`, `label-difference` and `negative`.
+        """
+        return self._sources.forms
 
     def directive(self, name: str) -> Directive | None:
         """The first module-level directive of this name (without the dot)."""

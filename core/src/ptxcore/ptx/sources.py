@@ -7,6 +7,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 
+from ptxcore.ptx.nodes import Span
+
 Place = tuple[int, int, int]  # file number, line, column
 
 # Triton writes no `inlined_at`; LLVM's comment on the `.loc` line names the callers instead.
@@ -34,12 +36,19 @@ class SourceMap:
 
     def __init__(self) -> None:
         self.files: dict[int, str] = {}
+        self.forms: dict[str, Span] = {}
         self._offsets: list[int] = []
         self._marks: list[_Mark | None] = []
         self._latest: dict[Place, _Mark] = {}
 
+    def note_form(self, form: str, start: int, end: int) -> None:
+        if form not in self.forms:
+            self.forms[form] = Span(start, end)
+
     def mark(self, offset: int, place: Place, inlined_at: Place | None, comment: str) -> None:
         caller = inlined_at and (self._latest.get(inlined_at) or _Mark(inlined_at, None, ""))
+        if caller:
+            self.note_form("inlined-at", offset, offset + len(".loc"))
         self._latest[place] = mark = _Mark(place, caller, comment)
         self._offsets.append(offset)
         self._marks.append(mark)

@@ -16,6 +16,7 @@ from ptxcore.ptx.tokens import ParseError, Tokens
 _FUNCTION_OPENERS = frozenset({".entry", ".func"})
 _MODULE_DIRECTIVES = frozenset({".version", ".target", ".address_size", ".alias"})
 _MODULE_OPENERS = _MODULE_DIRECTIVES | _FUNCTION_OPENERS | LINKAGES | {".file", ".section"}
+_MACHINE = re.compile(r"(?:sm|compute)_(\d{0,9})")
 _VERSION_NUMBER = re.compile(r"\d{1,4}\.\d{1,4}")
 # A line that opens like this is taken for a new statement, and not for the rest of a broken one.
 _STATEMENT_OPENER = re.compile(r"@|\.(?:loc|reg|pragma)\b|[a-z]\w*\.[a-z]\w|[\w$%]+:|ret;|exit;")
@@ -53,7 +54,7 @@ class StatementReader:
         elif first == ".file":
             builder.module.directives.append(debug_info.read_file(tokens, builder.sources))
         elif first == ".section":
-            builder.module.directives.append(debug_info.read_section(tokens))
+            builder.module.directives.append(debug_info.read_section(tokens, builder.sources))
         elif first in _MODULE_DIRECTIVES:
             self._module_directive()
         else:
@@ -68,7 +69,9 @@ class StatementReader:
             if not _VERSION_NUMBER.fullmatch(tokens.value):
                 raise tokens.unexpected("a version such as `8.0`")
             directive.values = (number := tokens.take(),)
-            module.version = module.version or Version.parse(number)
+            major, minor = Version.parse(number)
+            # ptxas counts in tenths, so 7.10 is 8.0.
+            module.version = module.version or Version(*divmod(10 * major + minor, 10))
         elif directive.name == "address_size":
             module.address_size = tokens.take_integer()
             directive.values = (module.address_size,)
@@ -76,8 +79,7 @@ class StatementReader:
             names = tokens.separated(lambda: tokens.take_kind("name", "a name"))
             directive.values = tuple(names)
             if directive.name == "target":
-                machines = (name for name in names if name.startswith(("sm_", "compute_")))
-                module.target = next(machines, module.target)
+                module.target = next(filter(_MACHINE.match, reversed(names)), module.target)
         directive.end = tokens.previous_end
         if directive.name == "alias":
             self._semicolon()
@@ -117,6 +119,9 @@ class StatementReader:
         if tokens.value == ".loc":
             debug_info.read_loc(tokens, builder.sources)
             return
+        if tokens.value == ".target":
+            self._inner_target(function)
+            return
         if tokens.value in _MODULE_OPENERS:
             raise tokens.error(f"`{tokens.value}` cannot stand inside a function")
         before, start, end = tokens.previous_end, tokens.start, tokens.end
@@ -125,6 +130,16 @@ class StatementReader:
         else:
             tokens.take_from(before)
             self._instruction(function)
+
+    def _inner_target(self, function: Function) -> None:
+        """A `.target` in a body admits newer instructions, so the module keeps the highest."""
+        tokens, module = self._tokens, self._builder.module
+        start = tokens.start
+        tokens.take()
+        names = tokens.separated(lambda: tokens.take_kind("name", "a name"))
+        function.directives.append(Directive("target", tuple(names), start, tokens.previous_end))
+        if machines := list(filter(None, map(_MACHINE.match, (module.target or "", *names)))):
+            module.target = max(machines, key=lambda machine: int(machine[1] or 0)).string
 
     def _labelled(self, function: Function, name: str, start: int, end: int) -> None:
         tokens, builder = self._tokens, self._builder

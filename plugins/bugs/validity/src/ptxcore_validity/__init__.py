@@ -6,7 +6,29 @@ import importlib
 
 from ptxcore import Rule, hookimpl
 
-_MODULES = ("syntax",)
+_MODULES = (
+    "syntax",
+    "non_ascii",
+    "missing_version",
+    "missing_target",
+    "misplaced_directive",
+    "unknown_version",
+    "invalid_target",
+    "address_size",
+    "undeclared_symbol",
+    "duplicate_symbol",
+    "invalid_declaration",
+    "invalid_initializer",
+    "invalid_directive",
+    "invalid_alias",
+    "unavailable_directive",
+    "invalid_call",
+    "shared_limit",
+    "constant_limit",
+    "parameter_limit",
+    "incompatible_arch",
+    "incompatible_cuda",
+)
 
 
 @hookimpl

@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore.ptx import Directive, Module
+from ptxcore_validity.releases import unless_newer
+from ptxcore_validity.symbols import nearest
+from ptxcore_validity.targets import least_version, target_number, target_options
+
+RULE = Rule(
+    "invalid-target",
+    group="validity",
+    severity=Severity.ERROR,
+    explanation="""\
+The `.target` is unknown, is too new for the `.version`, or has a wrong option.
+
+Each GPU came with a PTX version, and older versions cannot name it: `ptxcore archs` lists them.
+The GPU comes first, then any of `texmode_unified` or `texmode_independent`, `debug` (which needs
+a `.section` of debug data) and, before sm_13, `map_f64_to_f32`.
+
+An unknown name is only advice when the `.version` is newer than ptxcore knows.
+""",
+    bad="""\
+.version 6.5
+.target sm_80
+.address_size 64
+.visible .entry k() { ret; }
+""",
+    good="""\
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry k() { ret; }
+""",
+    needs=("architectures",),
+)
+
+
+_OPTIONS = ("texmode_unified", "texmode_independent", "debug", "map_f64_to_f32")
+
+
+@RULE.on_module
+def check(module: Module, context: Context) -> Iterator[Finding]:
+    words = target_options(module)
+    for word, directive in words.items():
+        if word not in _OPTIONS and not least_version(word, context):
+            yield Finding(
+                directive,
+                f"unknown target `{word}`",
+                help=nearest(word, [*context.architectures, *_OPTIONS])
+                or "`ptxcore archs` lists the targets",
+                severity=unless_newer(module),
+            )
+    first = module.directive("target")
+    if first and first.values and first.values[0] in _OPTIONS:
+        yield Finding(first, "`.target` must name a GPU first", help="write `.target sm_80, ...`")
+    if first:
+        yield from _too_new(words.get(module.target or "", first), context)
+    yield from _option_faults(words, module)
+
+
+def _too_new(directive: Directive, context: Context) -> Iterator[Finding]:
+    module = context.module
+    least = least_version(module.target or "", context)
+    # ptxas compares the two only on reaching a declaration.
+    if (
+        least
+        and module.version
+        and module.version < least
+        and (module.functions or module.variables)
+    ):
+        yield Finding(
+            directive,
+            f"`.target {module.target}` needs PTX {least} or later, "
+            f"but `.version` is {module.version}",
+            help=f"write `.version {least}`, or choose an older target",
+        )
+
+
+def _option_faults(words: dict[str, Directive], module: Module) -> Iterator[Finding]:
+    if "texmode_unified" in words and (at := words.get("texmode_independent")):
+        message = "`texmode_unified` and `texmode_independent` exclude each other"
+        yield Finding(at, message, help="keep one")
+    if (at := words.get("map_f64_to_f32")) and (target_number(module) or 0) >= 13:
+        yield Finding(at, "`map_f64_to_f32` is only for targets before sm_13", help="remove it")
+    if (at := words.get("debug")) and not module.directive("section") and not module.syntax_errors:
+        message = "the target has `debug`, but the module has no debug `.section`"
+        yield Finding(at, message, help="remove `debug`, or restore the sections")
