@@ -176,7 +176,7 @@ class StatementReader:
         start, reader = tokens.start, OperandReader(tokens, self._builder.scope)
         guard = reader.guard() if tokens.accept("@") else None
         words = [tokens.take_kind("name", "an instruction")]
-        while tokens.kind == "word":
+        while tokens.kind == "word" and tokens.value not in (".reg", ".loc", ".pragma"):
             words.append(tokens.take())
         opcode = Opcode.parse("".join(words))
         # It is kept even if its operands do not parse, so that its opcode is still judged.

@@ -184,7 +184,7 @@ def _is_compatible(actual: Variable, formal: Variable) -> bool:
     if actual.size_bytes != formal.size_bytes and not is_unsized(formal):
         return False
     if "f16x2" in types:
-        return not formal.dimensions or len(types) == 1 or "b32" in types
+        return not formal.dimensions
     kinds = {name[0] for name in types}
     if actual.dimensions and "b" not in kinds and actual.element_bytes != formal.element_bytes:
         return False

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from operator import attrgetter
 
 from ptxcore import Context, Finding, Rule, Severity
 from ptxcore.ptx import TYPE_BITS, Function, Module, Symbol, Variable
@@ -39,6 +40,7 @@ integer. At module scope a variable is `.global`, `.const` or `.shared`.
 
 _TYPES = OPAQUE_TYPES | {"pred", "b128", "f16", "f16x2", "f32", "f64"}
 _TYPES |= {f"{kind}{bits}" for kind in "bus" for bits in (8, 16, 32, 64)}
+_kind = attrgetter("space", "type", "vector", "dimensions", "alignment", "linkage", "attributes")
 _NARROW_TYPES = frozenset({"pred", "u8", "s8", "u16", "s16"})
 _MOST_PARAMETER_ALIGNMENT = 128
 _Faults = Iterator[tuple[str, str]]  # what is wrong, and the repair
@@ -48,9 +50,14 @@ _Faults = Iterator[tuple[str, str]]  # what is wrong, and the repair
 def check(module: Module, context: Context) -> Iterator[Finding]:
     for variable in module.variables:
         yield from _first(variable, module, _variable(variable), _at_module_scope(variable, module))
+    sound = set()  # a module's bodies declare the same few kinds thousands of times
     for function in module.functions:
         for variable in function.variables:
-            yield from _first(variable, module, _variable(variable), _in_body(variable))
+            if (kind := _kind(variable)) not in sound:
+                findings = list(_first(variable, module, _variable(variable), _in_body(variable)))
+                yield from findings
+                if not findings:
+                    sound.add(kind)
 
 
 @RULE.on_module

@@ -66,7 +66,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         if variable.type in OPAQUE_TYPES:
             yield from _unknown_fields(variable, module)
         elif variable.initializer is not None:
-            for message, repair in itertools.islice(_faults(variable, variable.initializer), 1):
+            faults = _faults(variable, variable.initializer, context.once(initial_values)[variable])
+            for message, repair in itertools.islice(faults, 1):
                 yield Finding(
                     variable, f"the initializer of `{variable.name}` {message}", help=repair
                 )
@@ -84,7 +85,7 @@ def _unknown_fields(variable: Variable, module: Module) -> Iterator[Finding]:
             )
 
 
-def _faults(variable: Variable, initializer: Operand) -> _Faults:
+def _faults(variable: Variable, initializer: Operand, values: list[Operand]) -> _Faults:
     if variable.space not in ("global", "const"):
         yield f"is not allowed in `.{variable.space}`", "set the value with an instruction"
     if variable.linkage == "extern":
@@ -95,12 +96,16 @@ def _faults(variable: Variable, initializer: Operand) -> _Faults:
         yield f"is not allowed for `.{variable.type}`", "use a `.b` type and give the bits"
     if is_unsized(variable) and initializer == Vector(()):
         yield "is empty, so the array has no size", "give a size or a value"
-    yield from _shape(initializer, variable.dimensions, variable.vector)
-    for value in initial_values(initializer):
+    yield from _shape(
+        initializer, variable.dimensions, variable.vector, is_uniform=len(values) == 1
+    )
+    for value in values:
         yield from _value(value, variable.type)
 
 
-def _shape(value: Operand, dimensions: tuple[int | None, ...], vector: int) -> _Faults:
+def _shape(
+    value: Operand, dimensions: tuple[int | None, ...], vector: int, *, is_uniform: bool
+) -> _Faults:
     elements = value.elements if isinstance(value, Vector) else (value,)
     if isinstance(value, Vector) != bool(dimensions or vector > 1):
         amount = "many" if isinstance(value, Vector) else "few"
@@ -111,9 +116,8 @@ def _shape(value: Operand, dimensions: tuple[int | None, ...], vector: int) -> _
         yield f"gives {len(elements)} of a vector's {vector} elements", f"give exactly {vector}"
     elif isinstance(value, Vector):
         inner = dimensions[1:], vector if dimensions else 1
-        if inner != ((), 1) or Vector in set(map(type, elements)):
-            for element in elements:
-                yield from _shape(element, *inner)
+        for element in elements[:1] if is_uniform else elements:
+            yield from _shape(element, *inner, is_uniform=is_uniform)
 
 
 def _value(value: Operand, type_name: str) -> _Faults:

@@ -52,17 +52,16 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
                 or "`ptxcore archs` lists the targets",
                 severity=unless_newer(module),
             )
+        yield from _too_new(word, directive, context)
     first = module.directive("target")
     if first and first.values and first.values[0] in _OPTIONS:
         yield Finding(first, "`.target` must name a GPU first", help="write `.target sm_80, ...`")
-    if first:
-        yield from _too_new(words.get(module.target or "", first), context)
     yield from _option_faults(words, module)
 
 
-def _too_new(directive: Directive, context: Context) -> Iterator[Finding]:
+def _too_new(target: str, directive: Directive, context: Context) -> Iterator[Finding]:
     module = context.module
-    least = least_version(module.target or "", context)
+    least = least_version(target, context)
     # ptxas compares the two only on reaching a declaration.
     if (
         least
@@ -72,8 +71,7 @@ def _too_new(directive: Directive, context: Context) -> Iterator[Finding]:
     ):
         yield Finding(
             directive,
-            f"`.target {module.target}` needs PTX {least} or later, "
-            f"but `.version` is {module.version}",
+            f"`.target {target}` needs PTX {least} or later, but `.version` is {module.version}",
             help=f"write `.version {least}`, or choose an older target",
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from ptxcore import Context, Finding, Rule, Severity
 from ptxcore.ptx import Function, Module, Operand, Symbol, TargetList, Variable, names_in
 from ptxcore_validity.layout import laid_out, largest, occupied
-from ptxcore_validity.symbols import aliases, all_variables, effective_alignment, initial_values
+from ptxcore_validity.symbols import aliases, effective_alignment, initial_values
 from ptxcore_validity.targets import sm_name, target_number
 
 RULE = Rule(
@@ -82,11 +82,12 @@ def _reached(kernel: Function, context: Context) -> list[Variable]:
             if found not in seen:
                 seen.add(found)
                 pending.append(found)
-    # A name may be declared `.extern` more than once.
+    # ptxas counts unused variables of one name once, so each name counts once here.
+    own = {variable.name for variable in kernel.variables}
     named = {
-        found.name if found.linkage else found: found
+        found.name: found
         for found in pending
-        if isinstance(found, Variable) and found.space == "shared"
+        if isinstance(found, Variable) and found.space == "shared" and found.name not in own
     }
     return list(named.values())
 
@@ -109,9 +110,7 @@ def _mentions(context: Context) -> dict[Function | Variable, list[Function | Var
                 yield body
 
     mentions: dict[Function | Variable, list[Function | Variable]] = {
-        variable: list(named(initial_values(variable.initializer)))
-        for variable in context.once(all_variables)
-        if variable.initializer
+        variable: list(named(values)) for variable, values in context.once(initial_values).items()
     }
     for function in context.module.functions:
         operands = (operand for found in function.instructions for operand in found.operands)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ptxcore import Context
-from ptxcore.ptx import Function, Instruction, Module, Operand, Variable, Vector
+from ptxcore.ptx import Function, Instruction, Integer, Module, Operand, Variable, Vector
 
 OPAQUE_TYPES = frozenset({"texref", "samplerref", "surfref"})
 _LONGEST_COMPARED_NAME = 200  # comparing two names costs the product of their lengths
@@ -58,15 +58,21 @@ def aliases(context: Context) -> dict[str, str]:
     }
 
 
-def initial_values(initializer: Operand | None) -> Iterator[Operand]:
-    """The values within an initializer's braces. A repeated object comes once for each list."""
-    if isinstance(initializer, Vector):
-        # The reader shares the objects of a table's equal numbers, and tables can be huge.
-        elements = initializer.elements
-        for element in dict(zip(map(id, elements), elements, strict=True)).values():
-            yield from initial_values(element)
-    elif initializer is not None:
-        yield initializer
+def initial_values(context: Context) -> dict[Variable, list[Operand]]:
+    """The values within each initializer's braces.
+
+    Tables hold millions of numbers, so the first of a list of integers stands for them all.
+    """
+
+    def values(initializer: Operand) -> list[Operand]:
+        if not isinstance(initializer, Vector):
+            return [initializer]
+        if set(map(type, initializer.elements)) == {Integer}:
+            return [initializer.elements[0]]
+        return [value for element in initializer.elements for value in values(element)]
+
+    variables = context.once(all_variables)
+    return {found: values(found.initializer) for found in variables if found.initializer}
 
 
 def is_unsized(variable: Variable) -> bool:

@@ -12,6 +12,7 @@ from ptxcore.ptx import (
     Located,
     Masked,
     Module,
+    Operand,
     Symbol,
     Variable,
     Version,
@@ -110,12 +111,13 @@ _Uses = Iterator[tuple[str | None, Located]]
 
 @RULE.on_module
 def check(module: Module, context: Context) -> Iterator[Finding]:
-    closed = {name: fault for name in _GATES if (fault := _fault(name, module))}
+    judged = set()
     for feature, at in _uses(context):
         # One repair serves every use, so only the first is reported.
-        if feature in closed:
-            message, repair = closed.pop(feature)
-            yield Finding(at, message, help=repair)
+        if feature in _GATES and feature not in judged:
+            judged.add(feature)
+            if fault := _fault(feature, module):
+                yield Finding(at, fault[0], help=fault[1])
 
 
 def _fault(feature: str, module: Module) -> tuple[str, str] | None:
@@ -153,6 +155,8 @@ def _uses(context: Context) -> _Uses:
                 yield "unsized", parameter
     for variable in context.once(all_variables):
         yield from _of_variable(variable)
+    for variable, values in context.once(initial_values).items():
+        yield from _of_initializer(variable, values)
 
 
 def _of_directives(directives: list[Directive]) -> _Uses:
@@ -165,10 +169,14 @@ def _of_directives(directives: list[Directive]) -> _Uses:
 
 def _of_variable(variable: Variable) -> _Uses:
     for word in (variable.type, variable.space, variable.linkage):
-        yield word, variable
+        if word in _GATES:
+            yield word, variable
     for attribute in variable.attributes:
         yield attribute.name, attribute
-    for value in initial_values(variable.initializer):
+
+
+def _of_initializer(variable: Variable, values: list[Operand]) -> _Uses:
+    for value in values:
         inner = value
         if isinstance(value, Masked):
             inner = value.operand

@@ -76,7 +76,7 @@ def _unresolved(context: Context) -> Iterator[tuple[Function | None, dict[str, l
     module = context.module
     for function in (None, *module.functions):
         uses: dict[str, list[Located]] = {}
-        for place, operand in _operands(function or module):
+        for place, operand in _operands(function or module, context):
             for symbol in names_in(operand):
                 if isinstance(symbol, Symbol) and symbol.declaration is None:
                     uses.setdefault(symbol.name, []).append(place)
@@ -84,7 +84,9 @@ def _unresolved(context: Context) -> Iterator[tuple[Function | None, dict[str, l
             yield function, uses
 
 
-def _operands(owner: Module | Function) -> Iterator[tuple[Located, Operand | None]]:
+def _operands(
+    owner: Module | Function, context: Context
+) -> Iterator[tuple[Located, Operand | None]]:
     if isinstance(owner, Function):
         if owner.intact:
             return
@@ -94,7 +96,7 @@ def _operands(owner: Module | Function) -> Iterator[tuple[Located, Operand | Non
         for listing in owner.target_lists:
             yield listing, Vector(listing.targets)
     for variable in owner.variables:
-        for value in initial_values(variable.initializer):
+        for value in context.once(initial_values).get(variable, ()):
             yield variable, value
 
 
