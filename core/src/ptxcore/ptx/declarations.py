@@ -10,7 +10,7 @@ from ptxcore.ptx.nodes import Directive, Function, Variable
 from ptxcore.ptx.operands import Generic, Integer, Masked, Operand, Sum, Symbol, Vector
 from ptxcore.ptx.scopes import Scope
 from ptxcore.ptx.tokens import Tokens
-from ptxcore.ptx.types import OPAQUE_TYPES, STATE_SPACES
+from ptxcore.ptx.types import OPAQUE_TYPES, STATE_SPACES, TYPE_BITS
 
 LINKAGES = frozenset({".visible", ".extern", ".weak", ".common"})
 VARIABLE_OPENERS = frozenset({".align", ".attribute", *(f".{space}" for space in STATE_SPACES)})
@@ -45,6 +45,8 @@ class DeclarationReader:
     def variables(self, start: int, linkage: str | None) -> list[Variable]:
         """`.global .u32 a, b[2] = {1, 2}`, up to the semicolon."""
         common = self._space_and_type(start)
+        if self._tokens.value == ";" and common.type in (*TYPE_BITS, *OPAQUE_TYPES):
+            return []  # ptxas takes a declaration of nothing
         common.linkage = linkage
         variables = self._tokens.separated(lambda: self._variable(common))
         variables[0].start = start

@@ -55,7 +55,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
             yield Finding(function, "a function cannot be `.common`", help="declare it `.weak`")
         for directive in function.directives:
             if directive.name == "pragma":
-                yield from _pragma(directive, function, module)
+                # A prototype needs no `;`, so a pragma after one is the module's.
+                yield from _pragma(directive, function if function.body else None, module)
             elif fault := _fault(directive, function):
                 yield Finding(directive, f"`.{directive.name}` {fault[0]}", help=fault[1])
         yield from _combinations(function)
