@@ -111,7 +111,8 @@ class StatementReader:
             builder.open_function(function, tokens.start)
             tokens.take()
         else:
-            tokens.accept(";")  # ptxas lets a prototype go without
+            if not function.directive("pragma"):  # that brought its own `;`
+                tokens.accept(";")  # ptxas lets a prototype go without
             builder.add_prototype(function)
 
     def _body_statement(self, function: Function) -> None:
