@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ptxcore.architecture import Architecture
+    from ptxcore.driver import BackendFactory
     from ptxcore.rules import Rule
 
 PROJECT = "ptxcore"
@@ -27,4 +28,10 @@ def ptxcore_rules() -> Iterable[Rule]:
 @_hookspec
 def ptxcore_architectures() -> Iterable[Architecture]:
     """Give targets. Only one plugin may describe each name."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_backends() -> Iterable[BackendFactory]:
+    """Give driver backends. Import nothing heavy until a factory's `create` is called."""
     raise NotImplementedError

@@ -17,6 +17,7 @@ import pluggy
 
 from ptxcore import hookspecs
 from ptxcore.architecture import Architecture
+from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
 from ptxcore.rules import Rule, Severity
 
@@ -35,6 +36,7 @@ class InstalledPlugin:
     module: object
     rules: Sequence[str] = ()
     architectures: Sequence[str] = ()
+    backends: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,7 @@ class Plugins:
 
     rules: Mapping[str, Rule] = field(default_factory=dict)
     architectures: Mapping[str, Architecture] = field(default_factory=dict)
+    backends: Mapping[str, BackendFactory] = field(default_factory=dict)
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
@@ -122,6 +125,11 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
             owners = [p.name for p in plugins.installed if architecture.name in p.architectures]
             owner = owners[0] if owners else entry_point.name
             raise PtxcoreError(f"plugin '{owner}' describes {architecture.name} differently")
+    backends = dict(plugins.backends)
+    new_backends = _collect(hooks.ptxcore_backends, BackendFactory)
+    for backend in new_backends:
+        if backends.setdefault(backend.name, backend) is not backend:
+            raise PtxcoreError(f"there is already a backend named '{backend.name}'")
 
     plugin = InstalledPlugin(
         name=entry_point.name,
@@ -130,12 +138,14 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         module=module,
         rules=tuple(sorted({rule.id for rule in new_rules})),
         architectures=tuple(architecture.name for architecture in new_architectures),
+        backends=tuple(backend.name for backend in new_backends),
     )
     by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
     return dataclasses.replace(
         plugins,
         rules=dict(sorted(rules.items())),
         architectures={architecture.name: architecture for architecture in by_age},
+        backends=dict(sorted(backends.items())),
         installed=(*plugins.installed, plugin),
     )
 

@@ -1,0 +1,37 @@
+"""Finds a backend by its name."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from ptxcore.errors import PtxcoreError
+
+if TYPE_CHECKING:
+    from ptxcore.driver.backend import Backend
+    from ptxcore.plugins import Plugins
+
+VARIABLE = "PTXCORE_BACKEND"
+DEFAULT = "cuda"
+
+
+def open_backend(name: str | None = None) -> Backend:
+    """A new backend: the one named, else the one in PTXCORE_BACKEND, else the real driver.
+
+    No other is tried in its place: if it cannot run here, BackendUnavailableError says why.
+    """
+    from ptxcore.plugins import load_plugins
+
+    return create_backend(chosen_name(name), load_plugins())
+
+
+def chosen_name(name: str | None) -> str:
+    return (os.environ.get(VARIABLE) or DEFAULT) if name is None else name
+
+
+def create_backend(name: str, plugins: Plugins) -> Backend:
+    if name not in plugins.backends:
+        known = ", ".join(plugins.backends) or "none"
+        causes = "".join(f"; {failure}" for failure in plugins.failures)
+        raise PtxcoreError(f"no plugin gives the backend '{name}' (installed: {known}){causes}")
+    return plugins.backends[name].create()
