@@ -98,7 +98,9 @@ def plugins(rules, real_plugins):
         toys = InstalledPlugin(
             name="toys", distribution="toy-rules", version="1", module=None, rules=tuple(rules)
         )
-        return dataclasses.replace(real_plugins, rules=rules, installed=[toys], failures=())
+        return dataclasses.replace(
+            real_plugins, rules=rules, readers={}, installed=[toys], failures=()
+        )
 
     return current
 

@@ -3,7 +3,7 @@
 import ast
 import importlib
 
-PUBLIC_MODULES = ("ptxcore", "ptxcore.ptx", "ptxcore.flow", "ptxcore.testing")
+PUBLIC_MODULES = ("ptxcore", "ptxcore.ptx", "ptxcore.flow", "ptxcore.jit", "ptxcore.testing")
 
 
 def test_plugins_import_only_public_names(repository):

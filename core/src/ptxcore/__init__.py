@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ptxcore.api import check, check_text, parse_file
     from ptxcore.architecture import Architecture
+    from ptxcore.commands import Command
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
     from ptxcore.hookspecs import hookimpl
+    from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch, Option
     from ptxcore.ptx import parse
     from ptxcore.report import (
         Failure,
@@ -26,14 +28,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Architecture",
+    "Command",
     "Context",
     "Failure",
     "FileReport",
     "Finding",
+    "Input",
     "InputError",
+    "InputReader",
+    "InputRequest",
     "KernelReport",
+    "KnownLaunch",
     "Location",
     "Note",
+    "Option",
     "PtxcoreError",
     "Report",
     "ReportedFinding",
@@ -51,9 +59,11 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "api": "check check_text parse_file",
     "architecture": "Architecture",
+    "commands": "Command",
     "context": "Context",
     "errors": "InputError PtxcoreError",
     "hookspecs": "hookimpl",
+    "inputs": "Input InputReader InputRequest KnownLaunch Option",
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
     "SkippedRule",

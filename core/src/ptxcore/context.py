@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ptxcore.errors import PtxcoreError
@@ -11,6 +11,7 @@ from ptxcore.flow import Facts
 
 if TYPE_CHECKING:
     from ptxcore.architecture import Architecture
+    from ptxcore.inputs import KnownLaunch
     from ptxcore.ptx import Function, Module, Version
 
 _Result = TypeVar("_Result")
@@ -27,7 +28,8 @@ class FunctionTooLargeError(PtxcoreError):
 class Context:
     """Given to every check. ptxcore makes one for each module; plugins do not.
 
-    `architectures` holds every known target by name.
+    `architectures` holds every known target by name, and `launches` what the input knows of each
+    kernel's launch, by the kernel's name.
     """
 
     def __init__(
@@ -37,8 +39,10 @@ class Context:
         architectures: Mapping[str, Architecture] | None = None,
         arch: Architecture | None = None,
         cuda: Version | None = None,
+        launches: Iterable[KnownLaunch] = (),
     ) -> None:
         self.module = module
+        self.launches = {launch.kernel: launch for launch in launches}
         self.architectures = architectures or {}
         self._arch, self._cuda = arch, cuda
         # An option that no check reads has gone unanswered, which must not pass for a yes.

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ptxcore.architecture import Architecture
+    from ptxcore.commands import Command
     from ptxcore.driver import BackendFactory
+    from ptxcore.inputs import InputReader
     from ptxcore.rules import Rule
 
 PROJECT = "ptxcore"
@@ -34,4 +36,16 @@ def ptxcore_architectures() -> Iterable[Architecture]:
 @_hookspec
 def ptxcore_backends() -> Iterable[BackendFactory]:
     """Give driver backends. Import nothing heavy until a factory's `create` is called."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_inputs() -> Iterable[InputReader]:
+    """Give readers of files that are not plain PTX, with the flags that they need."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_commands() -> Iterable[Command]:
+    """Give subcommands."""
     raise NotImplementedError

@@ -17,11 +17,14 @@ import pluggy
 
 from ptxcore import hookspecs
 from ptxcore.architecture import Architecture
+from ptxcore.commands import Command
 from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
+from ptxcore.inputs import InputReader
 from ptxcore.rules import Rule, Severity
 
 _Item = TypeVar("_Item")
+_Named = TypeVar("_Named", BackendFactory, InputReader, Command)
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
@@ -37,6 +40,8 @@ class InstalledPlugin:
     rules: Sequence[str] = ()
     architectures: Sequence[str] = ()
     backends: Sequence[str] = ()
+    inputs: Sequence[str] = ()
+    commands: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,8 @@ class Plugins:
     rules: Mapping[str, Rule] = field(default_factory=dict)
     architectures: Mapping[str, Architecture] = field(default_factory=dict)
     backends: Mapping[str, BackendFactory] = field(default_factory=dict)
+    readers: Mapping[str, InputReader] = field(default_factory=dict)
+    commands: Mapping[str, Command] = field(default_factory=dict)
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
@@ -125,11 +132,9 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
             owners = [p.name for p in plugins.installed if architecture.name in p.architectures]
             owner = owners[0] if owners else entry_point.name
             raise PtxcoreError(f"plugin '{owner}' describes {architecture.name} differently")
-    backends = dict(plugins.backends)
-    new_backends = _collect(hooks.ptxcore_backends, BackendFactory)
-    for backend in new_backends:
-        if backends.setdefault(backend.name, backend) is not backend:
-            raise PtxcoreError(f"there is already a backend named '{backend.name}'")
+    backends = _new(hooks.ptxcore_backends, BackendFactory, plugins.backends, "a backend")
+    readers = _new(hooks.ptxcore_inputs, InputReader, plugins.readers, "an input reader")
+    commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
 
     plugin = InstalledPlugin(
         name=entry_point.name,
@@ -138,14 +143,18 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         module=module,
         rules=tuple(sorted({rule.id for rule in new_rules})),
         architectures=tuple(architecture.name for architecture in new_architectures),
-        backends=tuple(backend.name for backend in new_backends),
+        backends=tuple(backends),
+        inputs=tuple(readers),
+        commands=tuple(commands),
     )
     by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
     return dataclasses.replace(
         plugins,
         rules=dict(sorted(rules.items())),
         architectures={architecture.name: architecture for architecture in by_age},
-        backends=dict(sorted(backends.items())),
+        backends=dict(sorted({**plugins.backends, **backends}.items())),
+        readers={**plugins.readers, **readers},
+        commands={**plugins.commands, **commands},
         installed=(*plugins.installed, plugin),
     )
 
@@ -176,6 +185,17 @@ def _collect(hook: pluggy.HookCaller, kind: type[_Item]) -> list[_Item]:
                 raise PtxcoreError(f"{expected}, not of {type(item).__name__}")
             items.append(item)
     return items
+
+
+def _new(
+    hook: pluggy.HookCaller, kind: type[_Named], taken: Mapping[str, _Named], noun: str
+) -> dict[str, _Named]:
+    new: dict[str, _Named] = {}
+    for item in _collect(hook, kind):
+        if item.name in taken or item.name in new:
+            raise PtxcoreError(f"there is already {noun} named '{item.name}'")
+        new[item.name] = item
+    return new
 
 
 def _validate(rule: Rule) -> None:

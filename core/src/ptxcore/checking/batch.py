@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ptxcore.checking import names
@@ -15,9 +15,11 @@ from ptxcore.checking.cache import Cache
 from ptxcore.checking.inputs import Source, ptx_files_under
 from ptxcore.checking.jobs import Job, run_jobs
 from ptxcore.checking.plan import Plan, plan_for
+from ptxcore.checking.readers import sources_of
 from ptxcore.checking.runner import Outcome
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.inputs import InputRequest
 from ptxcore.plugins import Plugins
 from ptxcore.report import Failure, FileReport, Report
 from ptxcore.settings import Project, Projects
@@ -32,20 +34,22 @@ class Batch:
         projects: Projects,
         *,
         entries: Sequence[str] = (),
+        options: Mapping[str, Sequence[str]] | None = None,
         cache: Cache | None = None,
         write_baseline: bool = False,
     ) -> None:
         self._plugins = plugins
         self._projects = projects
         self._entries = entries
+        self._options = options or {}
         self._cache = cache
         self._write_baseline = write_baseline
         self._mandatory = {rule.id for rule in plugins.rules.values() if rule.mandatory}
         self._plans: dict[Project, Plan] = {}
         self._baselines: dict[str, Baseline] = {}
-        self._seen: set[str] = set()
         self._failures = [Failure(message=str(failure)) for failure in plugins.failures]
         self.jobs: list[Job] = []
+        self.real_paths: set[str] = set()
 
     def add_path(self, path: str) -> None:
         """Add a file, or the PTX files under a folder."""
@@ -60,13 +64,16 @@ class Batch:
                 self._add_file(file)
 
     def add_source(self, source: Source) -> None:
-        project = self._projects.of(source.name)
+        self.jobs.append(Job(source, self._plan_for(source.name), self._cache))
+
+    def _plan_for(self, path: str) -> Plan:
+        project = self._projects.of(path)
         if project not in self._plans:
             self._plans[project] = plan_for(
                 project.settings, self._plugins, self._entries, project.must_answer
             )
             self._open_baseline(project.settings.baseline)
-        self.jobs.append(Job(source, self._plans[project], self._cache))
+        return self._plans[project]
 
     def fail(self, path: str | None, message: str | None) -> None:
         self._failures.append(Failure(message=message or "cannot be read", path=path))
@@ -97,12 +104,16 @@ class Batch:
         )
 
     def _add_file(self, path: str) -> None:
+        if (identity := os.path.realpath(path)) in self.real_paths:
+            return
+        self.real_paths.add(identity)
+        request = InputRequest(path=path, arch=self._plan_for(path).arch, options=self._options)
         try:
-            if (identity := os.path.realpath(path)) not in self._seen:
-                self._seen.add(identity)
-                self.add_source(Source.at(path))
+            for source in sources_of(request, self._plugins.readers.values(), self._cache):
+                self.add_source(source)
         except InputError as error:
-            self.fail(path, str(error))
+            for message in _causes(error):
+                self.fail(path, message)
 
     def _require_work(self, files: Sequence[FileReport]) -> None:
         if not (files or self._failures):
@@ -137,3 +148,15 @@ class Batch:
                 baseline.record(file, {*plan.rules, UNUSED_SUPPRESSION.id} - self._mandatory)
         for baseline in self._baselines.values():
             baseline.save()
+
+
+def _causes(error: InputError) -> list[str]:
+    """Each of a compiler's errors with its place, or else the one message."""
+    from ptxcore.jit import CompileError
+    from ptxcore.output.wording import short_path
+
+    errors = error.log.errors() if isinstance(error, CompileError) else []
+    return [
+        f"{short_path(each.file)}:{each.line}: {each.message}" if each.file else each.message
+        for each in errors
+    ] or [str(error)]

@@ -12,7 +12,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from ptxcore.checking.faults import package_of
 from ptxcore.checking.files import write_whole
 from ptxcore.checking.plan import Plan
 from ptxcore.errors import PtxcoreError
+from ptxcore.inputs import KnownLaunch
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import SourcePosition
 from ptxcore.report import FileReport, KernelReport, Location, ReportedFinding, ReportedNote
@@ -47,25 +48,29 @@ class Cache:
             folder = platformdirs.user_cache_dir("ptxcore", appauthor=False)
         return cls(Path(folder), _digest(repr(list(_code_stamps(plugins)))))
 
-    def entry(self, data: bytes, plan: Plan) -> Path:
-        content = hashlib.sha256(data).hexdigest()
-        return self.folder / (_digest(f"{self.code} {plan!r} {content}") + _SUFFIX)
+    def entry(self, data: bytes, plan: Plan, launches: Sequence[KnownLaunch] = ()) -> Path:
+        return self.entry_for(f"{plan!r} {launches!r} {hashlib.sha256(data).hexdigest()}")
 
-    def load(self, entry: Path, path: str) -> FileReport | None:
+    def entry_for(self, key: str) -> Path:
+        return self.folder / (_digest(f"{self.code} {key}") + _SUFFIX)
+
+    def load_json(self, entry: Path) -> Any:
         try:
             checksum, _, payload = entry.read_text(encoding="ascii").partition("\n")
         except (OSError, ValueError):
             return None
-        if checksum != _digest(entry.name + payload):
+        return json.loads(payload) if checksum == _digest(entry.name + payload) else None
+
+    def load(self, entry: Path, path: str) -> FileReport | None:
+        if not (fields := self.load_json(entry)):
             return None
-        fields = json.loads(payload)
         fields["path"] = path
         fields["kernels"] = tuple(map(_kernel, fields["kernels"]))
         fields["findings"] = tuple(map(_finding, fields["findings"]))
         return FileReport(**fields)
 
-    def store(self, entry: Path, file: FileReport) -> None:
-        payload = json.dumps(file, default=_fields)
+    def store(self, entry: Path, content: object) -> None:
+        payload = json.dumps(content, default=_fields)
         with contextlib.suppress(PtxcoreError):
             write_whole(entry, f"{_digest(entry.name + payload)}\n{payload}")
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ptxcore.errors import InputError
+from ptxcore.inputs import KnownLaunch
 from ptxcore.ptx import limits
 
 _NOT_PROJECT_FOLDERS = (".*", "__pycache__", "node_modules", "site-packages")
@@ -31,12 +32,16 @@ class Source:
 
     name: str
     data: bytes | None = field(default=None, repr=False)
+    launches: tuple[KnownLaunch, ...] = ()
 
     @classmethod
     def at(cls, path: str) -> Source:
         """The input at a path. A pipe is read now, because it can be read only once."""
         if path.endswith(_CUDA_SUFFIXES) and os.path.isfile(path):
-            raise InputError("this is CUDA C++, not PTX; compile it with `nvcc -ptx -lineinfo`")
+            raise InputError(
+                "this is CUDA C++, not PTX; compile it with `nvcc -ptx -lineinfo`, or check it "
+                "with the toolkit plugin installed"
+            )
         source = cls(path)
         return source if os.path.isfile(path) else cls(path, source.read())
 

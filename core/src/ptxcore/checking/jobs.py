@@ -43,11 +43,13 @@ def run_job(job: Job, plugins: Plugins | None = None) -> Outcome:
     """Check one input, by default with this process's own plugins. Any Executor can call it."""
     try:
         data = job.source.read()
-        entry = job.cache.entry(data, job.plan) if job.cache else None
+        entry = job.cache.entry(data, job.plan, job.source.launches) if job.cache else None
         text = text_of(data)
         del data  # as large as the text, and the tree is still to come
         with collector_paused():
-            runner = Runner(parse(text), job.plan, plugins or installed_plugins())
+            runner = Runner(
+                parse(text), job.plan, plugins or installed_plugins(), launches=job.source.launches
+            )
             outcome = runner.run(job.source.name)
             del runner  # so that the collector does not wake up to a live tree
     except InputError as error:
@@ -85,7 +87,7 @@ def available_cores() -> int:
 def _remembered(job: Job) -> Outcome | None:
     if job.cache:
         with contextlib.suppress(InputError):  # running the job reports it
-            entry = job.cache.entry(job.source.read(), job.plan)
+            entry = job.cache.entry(job.source.read(), job.plan, job.source.launches)
             if file := job.cache.load(entry, job.source.name):
                 return Outcome(file)
     return None

@@ -14,6 +14,7 @@ from ptxcore.checking.folding import fold
 from ptxcore.checking.plan import Plan
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION, Suppressions
 from ptxcore.context import Context, FunctionTooLargeError
+from ptxcore.inputs import KnownLaunch
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import Comment, Function, Module
 from ptxcore.report import Failure, FileReport, KernelReport, SkippedRule
@@ -50,7 +51,13 @@ class Runner:
     """One module's run. With `propagate`, a faulty check's exception reaches the caller."""
 
     def __init__(
-        self, module: Module, plan: Plan, plugins: Plugins, *, propagate: bool = False
+        self,
+        module: Module,
+        plan: Plan,
+        plugins: Plugins,
+        *,
+        launches: Iterable[KnownLaunch] = (),
+        propagate: bool = False,
     ) -> None:
         self._module = module
         self._plan = plan
@@ -62,6 +69,7 @@ class Runner:
             architectures=plugins.architectures,
             arch=plugins.architectures[plan.arch] if plan.arch else None,
             cuda=plan.cuda,
+            launches=launches,
         )
         self._unpicked = {
             kernel
@@ -93,6 +101,7 @@ class Runner:
                     name=kernel.name,
                     coverage="none",
                     reason=NOT_EXECUTED if kernel.intact else NOT_INTACT,
+                    assumptions=tuple(_assumptions(self._context.launches.get(kernel.name))),
                 )
                 for kernel in self._bodies
                 if kernel.is_kernel
@@ -180,6 +189,13 @@ class Runner:
             for function in self._bodies:
                 if not function.intact and function not in explained:
                     yield f"{function.name} was {NOT_INTACT}; the validity rules say which"
+
+
+def _assumptions(launch: KnownLaunch | None) -> Iterator[str]:
+    if launch and launch.block:
+        yield f"block {','.join(map(str, launch.block))} ({launch.origin})"
+    if launch and launch.dynamic_shared_bytes is not None:
+        yield f"dynamic shared memory {launch.dynamic_shared_bytes} bytes ({launch.origin})"
 
 
 def _severity(rule: Rule, finding: Finding) -> Severity:

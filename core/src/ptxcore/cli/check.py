@@ -18,6 +18,7 @@ from ptxcore.checking.files import write_whole
 from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.checking.jobs import available_cores
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
+from ptxcore.cli.input_options import input_options
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.output.progress import progress
 from ptxcore.output.terminal import printable, wants_color
@@ -28,7 +29,7 @@ from ptxcore.settings import Projects, split_names
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="a PTX file, a folder, or - for standard input")
+    add("paths", nargs="*", metavar="PATH", help="a file, a folder, or - for standard input")
     add("--stdin-filename", metavar="NAME", help="the path that standard input stands for")
     add("--entry", action="append", metavar="GLOB", help="only kernels with this PTX or C++ name")
     add("--arch", metavar="sm_XX", help="also check that the PTX loads on this architecture")
@@ -74,6 +75,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
         plugins,
         projects,
         entries=arguments.entry or (),
+        options=input_options(arguments),
         cache=None if arguments.no_cache else Cache.open(plugins),
         write_baseline=arguments.write_baseline,
     )
@@ -135,7 +137,7 @@ def _protect_inputs(arguments: argparse.Namespace, batch: Batch) -> None:
     """`--output-file *.ptx` is an easy slip, and would replace the first of the files."""
     output = arguments.output_file
     if output and os.path.isfile(output):
-        inputs = {os.path.realpath(job.source.name) for job in batch.jobs}
+        inputs = batch.real_paths | {os.path.realpath(job.source.name) for job in batch.jobs}
         if output.lower().endswith(".ptx") or os.path.realpath(output) in inputs:
             raise PtxcoreError(f"--output-file would overwrite the PTX in {output}")
 

@@ -15,5 +15,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
-    print(shtab.complete(build_parser(), arguments.shell))
+    print(shtab.complete(build_parser(plugins), arguments.shell))
     return 0

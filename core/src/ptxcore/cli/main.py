@@ -12,12 +12,14 @@ from collections.abc import Container, Sequence
 from importlib import metadata
 from typing import NoReturn
 
+from ptxcore.cli.input_options import add_input_options
 from ptxcore.errors import PtxcoreError
 from ptxcore.output.terminal import printable
-from ptxcore.plugins import load_plugins
+from ptxcore.plugins import Plugins, load_plugins
 
 COMMANDS = {
-    "check": "find faults in PTX files",
+    "check": "find faults in PTX, CUDA C++ and binaries",
+    "jit-log": "show the diagnostics and resources in a build log",
     "rules": "list the rules, or explain one",
     "archs": "list the GPU architectures and their limits",
     "plugins": "list the installed plugins and what each gives",
@@ -53,7 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _FAILED
 
 
-def build_parser(commands: Container[str] = COMMANDS) -> argparse.ArgumentParser:
+def build_parser(
+    plugins: Plugins, commands: Container[str] | None = None
+) -> argparse.ArgumentParser:
     """The parser, with the options of `commands` only, so that the rest are never imported."""
     parser = _Parser(prog="ptxcore", description="Check CUDA kernels with no GPU.")
     version = f"ptxcore {metadata.version('ptxcore')}"
@@ -61,10 +65,19 @@ def build_parser(commands: Container[str] = COMMANDS) -> argparse.ArgumentParser
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
-        if name in commands:
-            command = importlib.import_module(f"ptxcore.cli.{name}")
+        if commands is None or name in commands:
+            command = importlib.import_module(f"ptxcore.cli.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(run_command=command.run)
+            if name == "check":
+                add_input_options(subparser, plugins)
+    for name, added in plugins.commands.items():
+        if name not in COMMANDS:
+            summary = added.summary.replace("%", "%%")
+            subparser = subparsers.add_parser(name, help=summary, description=added.summary)
+            if commands is None or name in commands:
+                added.add_arguments(subparser)
+                subparser.set_defaults(run_command=lambda given, _, run=added.run: run(given))
     return parser
 
 
@@ -79,12 +92,19 @@ class _Parser(argparse.ArgumentParser):
 
 def _run(argv: Sequence[str]) -> int:
     words = [word for word in argv if not word.startswith("-")]
-    arguments = build_parser(words[:1]).parse_args(argv)
     plugins = load_plugins()
-    for failure in plugins.failures:
-        _complain(str(failure))
+    faults = [str(failure) for failure in plugins.failures]
+    faults += [
+        f"plugin '{plugin.name}' cannot replace the command '{name}'"
+        for plugin in plugins.installed
+        for name in plugin.commands
+        if name in COMMANDS
+    ]
+    for fault in faults:  # first, since one may be the reason that a command or flag is unknown
+        _complain(fault)
+    arguments = build_parser(plugins, words[:1]).parse_args(argv)
     status: int = arguments.run_command(arguments, plugins)
-    return _FAILED if plugins.failures else status
+    return _FAILED if faults else status
 
 
 def _complain(message: str) -> None:

@@ -1,8 +1,9 @@
 """The two logs of one compilation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any
 
 from ptxcore.jit.entries import Diagnostic, Resources
 from ptxcore.jit.lines import read_lines
@@ -52,6 +53,27 @@ class JitLog:
     def warnings(self) -> list[Diagnostic]:
         """The warnings."""
         return [each for each in self.diagnostics if each.severity == "warning"]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The parsed log, ready for `json.dumps`."""
+        return {
+            "diagnostics": [asdict(each) for each in self.diagnostics],
+            "resources": [
+                asdict(each) | {"constant_bytes": each.constant_bytes} for each in self.resources
+            ],
+            "global_bytes": self.global_bytes,
+            "constant_banks": dict(self.constant_banks),
+        }
+
+    def render(self, *, ptx_path: str | None = None, folder: str = ".") -> str:
+        """The messages with excerpts, and a table of resources, safe to print.
+
+        `ptx_path` is the file for lines that name none. A relative path in the log is looked for
+        in the working directory, then in `folder`.
+        """
+        from ptxcore.output import jit
+
+        return jit.render(self, ptx_path, folder)
 
     @cached_property
     def _parsed(self) -> tuple[tuple[Diagnostic, ...], tuple[Resources, ...], Usage]:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ptxcore.output import concise, wording
+from ptxcore.output.excerpts import line_at, shown, source_lines
 from ptxcore.output.terminal import Styled, joined, printable
 from ptxcore.ptx import SourcePosition
 from ptxcore.report import Location, Report, ReportedFinding
 
-# `.file` can name any path, and a report may be published, so only programs are quoted.
-_SOURCE_SUFFIXES = ".c .cc .cl .cpp .cu .cuf .cuh .cxx .f90 .h .hh .hpp .inc .inl .jl .mojo .py .rs"
-_LARGEST_SOURCE_BYTES = 16 * 2**20
-_LONGEST_SOURCE_LINE = 200
 _MARGIN = "blue"
 
 
 def render(report: Report, *, color: bool = False) -> str:
-    lines_of = functools.lru_cache(maxsize=16)(_source_lines)
+    lines_of = functools.lru_cache(maxsize=16)(source_lines)
     pieces = [
         piece
         for file in report.files
@@ -63,11 +59,11 @@ class _Printer:
         own = wording.own_source(location)
         if own:
             if line := self._source_line(own):
-                yield from self._row(own.line, _shown(line))
+                yield from self._row(own.line, shown(line))
             yield from self._remark(
                 "PTX", wording.place(wording.ptx_position(self._path, location))
             )
-        before, within, after = map(_shown, location._excerpt)
+        before, within, after = map(shown, location._excerpt)
         if (before + within + after).strip():
             yield from self._row(location.line, before + within + after)
             yield from self._row("", " " * len(before) + "^" * max(len(within.rstrip()), 1), style)
@@ -81,8 +77,7 @@ class _Printer:
         # A relative path is from wherever the compiler ran, which is most often one of these.
         for folder in (Path(self._path).parent, Path()):
             if lines := self._lines_of(folder / position.path):
-                line = lines[position.line - 1] if 0 < position.line <= len(lines) else ""
-                return line[:_LONGEST_SOURCE_LINE] + "..." * (len(line) > _LONGEST_SOURCE_LINE)
+                return line_at(lines, position.line)
         return ""
 
     def _row(self, number: int | str, text: str, style: str = "") -> Iterator[Styled]:
@@ -94,15 +89,3 @@ class _Printer:
         yield f" {'':{self._width}} = ", _MARGIN
         yield label, "bold"
         yield f": {printable(text)}\n", ""
-
-
-def _shown(code: str) -> str:
-    return printable(code.replace("\t", "    "))
-
-
-def _source_lines(path: Path) -> list[str]:
-    with contextlib.suppress(OSError, ValueError, RuntimeError):
-        is_program = path.resolve().suffix.lower() in _SOURCE_SUFFIXES.split()
-        if is_program and path.is_file() and path.stat().st_size <= _LARGEST_SOURCE_BYTES:
-            return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    return []

@@ -1,0 +1,83 @@
+"""Asks the plugins for the PTX in a file, and remembers answers that took a compiler."""
+
+# `os.path` answers False where pathlib raises: a name too long, a folder that may not be read.
+# ruff: noqa: PTH113
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ptxcore.checking.cache import Cache
+from ptxcore.checking.faults import describe_exception
+from ptxcore.checking.inputs import Source
+from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch
+
+# These differ between two runs in one terminal, and no compiler reads them.
+_SHELL_VARIABLES = ("_", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
+# File times come from a clock that may lag by a tick.
+_CLOCK_TICK_NS = 20_000_000
+
+
+def sources_of(
+    request: InputRequest, readers: Iterable[InputReader], cache: Cache | None
+) -> list[Source]:
+    """The modules of a file, from the first reader that claims it, or else the file as PTX."""
+    for reader in readers if os.path.isfile(request.path) else ():
+        try:
+            if reader.claims(request):
+                return _read(reader, request, cache)
+        except InputError:
+            raise
+        except PtxcoreError as error:
+            raise InputError(str(error)) from error
+        except OSError as error:
+            where = "" if error.filename in (None, request.path) else f"{error.filename}: "
+            raise InputError(where + (error.strerror or str(error))) from error
+        except (Exception, SystemExit) as error:
+            cause = describe_exception(error)
+            raise InputError(f"the input reader '{reader.name}' failed: {cause}") from error
+    return [Source.at(request.path)]
+
+
+def _read(reader: InputReader, request: InputRequest, cache: Cache | None) -> list[Source]:
+    environment = sorted(item for item in os.environ.items() if item[0] not in _SHELL_VARIABLES)
+    entry = cache and cache.entry_for(repr((reader.name, request, Path.cwd(), environment)))
+    stored = cache.load_json(entry) if cache and entry else None
+    if stored and all(_stamp(path) == stamp for path, stamp in stored["stamps"].items()):
+        return [_restored(*fields) for fields in stored["sources"]]
+
+    started = time.time_ns() - _CLOCK_TICK_NS
+    inputs: list[Input] = list(reader.read(request))
+    if not inputs:
+        raise InputError("this file holds no PTX")
+    sources = [Source(each.name, each.ptx, tuple(each.launches)) for each in inputs]
+    if cache and entry and all(each.depends_on for each in inputs):
+        paths = {request.path, *(path for each in inputs for path in each.depends_on)}
+        stamps = {path: _stamp(path) for path in paths}
+        # A file saved while the compiler ran may have been read before or after the change.
+        if all(stamp[-1] < started for stamp in stamps.values() if stamp):
+            cache.store(entry, {"stamps": stamps, "sources": list(map(_stored, sources))})
+    return sources
+
+
+def _stamp(path: str) -> list[int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _stored(source: Source) -> tuple[object, ...]:
+    text = None if source.data is None else source.data.decode("latin-1")
+    return source.name, text, source.launches
+
+
+def _restored(name: str, text: str | None, launches: list[dict[str, Any]]) -> Source:
+    known = (KnownLaunch(**f | {"block": f["block"] and tuple(f["block"])}) for f in launches)
+    return Source(name, None if text is None else text.encode("latin-1"), tuple(known))

@@ -1,0 +1,47 @@
+"""`ptxcore jit-log`: the diagnostics and resources in a build log."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from ptxcore.checking.inputs import Source, read_bounded
+from ptxcore.cli.listing import add_json_option, print_json
+from ptxcore.errors import InputError
+from ptxcore.jit import JitLog
+from ptxcore.plugins import Plugins
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", metavar="FILE", help="a build log, or - for standard input")
+    parser.add_argument("--ptx", metavar="FILE", help="the PTX that the log is about, for excerpts")
+    add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
+    if arguments.ptx and not Path(arguments.ptx).is_file():
+        raise InputError(f"{arguments.ptx}: no such file")
+    try:
+        log = _read(arguments.log)
+    except InputError as error:
+        raise InputError(f"{arguments.log}: {error}") from error
+    if arguments.json:
+        print_json(**log.as_dict())
+    else:
+        print(log.render(ptx_path=arguments.ptx, folder=str(Path(arguments.log).parent)))
+    return 1 if log.errors() or log.warnings() else 0
+
+
+def _read(path: str) -> JitLog:
+    if path == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
+    data = read_bounded(sys.stdin.buffer) if path == "-" else Source(path).read()
+    text = data.decode("utf-8-sig", errors="replace")
+    if "\0" in text[:8]:  # what PowerShell's `>` writes
+        raise InputError("this is UTF-16 or binary data; save the log as UTF-8")
+    log = JitLog(text)
+    # "0 errors" would pass for a clean build when the wrong file was given.
+    if not (log.diagnostics or log.resources or log.global_bytes is not None):
+        raise InputError("no line is from ptxas, nvlink, nvJitLink, NVRTC or nvcc")
+    return log
