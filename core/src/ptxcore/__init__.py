@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING
+
+from ptxcore.lazy import lazy_names
 
 if TYPE_CHECKING:
     from ptxcore.api import check, check_text, parse_file
@@ -71,15 +72,7 @@ _NAMES_BY_MODULE = {
 }
 
 if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any misspelt name
-
-    def __getattr__(name: str) -> object:
-        """Import on first use, so that no command pays for the parts that it leaves alone."""
-        for module, names in _NAMES_BY_MODULE.items():
-            if name in names.split():
-                value = getattr(importlib.import_module(f"ptxcore.{module}"), name)
-                globals()[name] = value
-                return value
-        raise AttributeError(f"module 'ptxcore' has no attribute {name!r}")
+    __getattr__ = lazy_names(__name__, _NAMES_BY_MODULE)
 
     def __dir__() -> list[str]:
         return list(__all__)

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "find faults in PTX, CUDA C++ and binaries",
     "jit-log": "show the diagnostics and resources in a build log",
     "rules": "list the rules, or explain one",
+    "devices": "list the GPUs that a backend sees",
     "archs": "list the GPU architectures and their limits",
     "plugins": "list the installed plugins and what each gives",
     "completion": "print a shell completion script",

@@ -1,19 +1,24 @@
 """Host code that runs on any backend: a GPU, or a stand-in for one."""
 
-from ptxcore.driver.backend import Backend, BackendFactory
-from ptxcore.driver.buffer import Buffer
-from ptxcore.driver.choice import open_backend
-from ptxcore.driver.device import Device
-from ptxcore.driver.module import Kernel, Module
-from ptxcore.driver.resources import Event, Stream
-from ptxcore.driver.values import (
-    BackendUnavailableError,
-    CudaError,
-    DeviceProperties,
-    JitOptions,
-    LaunchConfig,
-    Pointer,
-)
+from typing import TYPE_CHECKING
+
+from ptxcore.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from ptxcore.driver.backend import Backend, BackendFactory
+    from ptxcore.driver.buffer import Buffer
+    from ptxcore.driver.choice import open_backend
+    from ptxcore.driver.device import Device
+    from ptxcore.driver.module import Kernel, Module
+    from ptxcore.driver.resources import Event, Stream
+    from ptxcore.driver.values import (
+        BackendUnavailableError,
+        CudaError,
+        DeviceProperties,
+        JitOptions,
+        LaunchConfig,
+        Pointer,
+    )
 
 __all__ = [
     "Backend",
@@ -32,3 +37,19 @@ __all__ = [
     "Stream",
     "open_backend",
 ]
+
+_NAMES_BY_MODULE = {
+    "backend": "Backend BackendFactory",
+    "buffer": "Buffer",
+    "choice": "open_backend",
+    "device": "Device",
+    "module": "Kernel Module",
+    "resources": "Event Stream",
+    "values": "BackendUnavailableError CudaError DeviceProperties JitOptions LaunchConfig Pointer",
+}
+
+if not TYPE_CHECKING:  # every command loads the backends' plugins, and few use a device
+    __getattr__ = lazy_names(__name__, _NAMES_BY_MODULE)
+
+    def __dir__() -> list[str]:
+        return list(__all__)
