@@ -53,7 +53,9 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
         print(f"Backend {printable(name)}, driver version {version}")
     if failures:
         raise PtxcoreError(
-            "; ".join(f"device {each['index']} did not answer: {each['cause']}" for each in failures)
+            "; ".join(
+                f"device {each['index']} did not answer: {each['cause']}" for each in failures
+            )
         )
     return 0
 

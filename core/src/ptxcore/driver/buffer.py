@@ -76,7 +76,9 @@ class Buffer(Resource):
         address, queue = self.address, stream_handle(stream, device)
         return device.backend.copy_from_device(device.index, address, size, queue) if size else b""
 
-    def to_numpy(self, dtype: DTypeLike = None, *, stream: Stream | None = None) -> NDArray[Any]:
+    def to_numpy(
+        self, dtype: DTypeLike | None = None, *, stream: Stream | None = None
+    ) -> NDArray[Any]:
         """A new array, of the remembered type and shape, or a flat one of the type given."""
         import numpy as np
 
