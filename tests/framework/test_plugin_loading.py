@@ -111,3 +111,13 @@ def test_spellings_of_a_target(spelling, name):
 def test_an_unknown_target_lists_the_known_ones(spelling):
     with pytest.raises(PtxcoreError, match="known ones are sm_50, "):
         load_plugins().architecture(spelling)
+
+
+def test_no_plugin_can_take_the_name_of_the_real_backend(add_plugin):
+    source = giving("[BackendFactory(name='cuda', create=object)]", "backends")
+    add_plugin("extra", "from ptxcore.driver import BackendFactory\n" + source)
+    plugins = load_plugins()
+    assert [failure.cause for failure in plugins.failures] == [
+        "there is already a backend named 'cuda'"
+    ]
+    assert [plugin.name for plugin in plugins.installed if "cuda" in plugin.backends] == ["cuda"]

@@ -3,7 +3,14 @@
 import ast
 import importlib
 
-PUBLIC_MODULES = ("ptxcore", "ptxcore.ptx", "ptxcore.flow", "ptxcore.jit", "ptxcore.testing")
+PUBLIC_MODULES = (
+    "ptxcore",
+    "ptxcore.ptx",
+    "ptxcore.flow",
+    "ptxcore.driver",
+    "ptxcore.jit",
+    "ptxcore.testing",
+)
 
 
 def test_plugins_import_only_public_names(repository):

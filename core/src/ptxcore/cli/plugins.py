@@ -33,13 +33,14 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
 
 
 def _record(plugin: InstalledPlugin) -> dict[str, object]:
-    keys = ("name", "distribution", "version", "rules", "architectures")
+    keys = ("name", "distribution", "version", "rules", "architectures", "backends")
     return {key: getattr(plugin, key) for key in keys}
 
 
 def _gifts(plugin: InstalledPlugin) -> str:
     parts = []
-    for noun, names in (("rule", plugin.rules), ("architecture", plugin.architectures)):
+    gifts = {"rule": plugin.rules, "architecture": plugin.architectures, "backend": plugin.backends}
+    for noun, names in gifts.items():
         if names:
             shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
             parts.append(f"{counted(len(names), noun)} ({shown})")
