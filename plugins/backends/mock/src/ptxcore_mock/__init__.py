@@ -1,0 +1,62 @@
+"""Test host code with no GPU: a simulated driver, and recording, faults and replay for any."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ptxcore import hookimpl
+from ptxcore.driver import Backend, BackendFactory
+
+if TYPE_CHECKING:
+    from ptxcore_mock.calls import Call
+    from ptxcore_mock.history import Copy, Launch, Leak
+    from ptxcore_mock.mock import MockBackend
+    from ptxcore_mock.problems import (
+        NotComputedWarning,
+        NotValidatedWarning,
+        RecordingError,
+        ReplayError,
+    )
+    from ptxcore_mock.profiles import Profile
+    from ptxcore_mock.recorder import RecordingBackend
+    from ptxcore_mock.replay import ReplayBackend
+
+__all__ = [
+    "Call",
+    "Copy",
+    "Launch",
+    "Leak",
+    "MockBackend",
+    "NotComputedWarning",
+    "NotValidatedWarning",
+    "Profile",
+    "RecordingBackend",
+    "RecordingError",
+    "ReplayBackend",
+    "ReplayError",
+]
+
+
+@hookimpl
+def ptxcore_backends() -> Iterable[BackendFactory]:
+    """Give the backend `mock`."""
+    return [BackendFactory(name="mock", create=_create)]
+
+
+def _create() -> Backend:
+    from ptxcore_mock.mock import MockBackend
+
+    return MockBackend()
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, because every command loads this module."""
+        if name in __all__:
+            for part in ("problems", "profiles", "history", "mock", "replay"):
+                if found := getattr(importlib.import_module(f"{__name__}.{part}"), name, None):
+                    return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

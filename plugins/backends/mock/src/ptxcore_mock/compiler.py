@@ -1,0 +1,116 @@
+"""Stands in for the driver's compiler: ptxcore's validity rules, reported in ptxas's format."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import NoReturn
+
+from ptxcore import InputError, PtxcoreError, Severity, check_text, parse
+from ptxcore.driver import CudaError, DeviceProperties, JitOptions
+from ptxcore.jit import JitLog
+from ptxcore.ptx import Module
+from ptxcore_mock.problems import NotValidatedWarning, warn
+from ptxcore_mock.profiles import architectures
+
+
+def compile_ptx(
+    ptx: str, options: JitOptions, device: DeviceProperties, driver_version: int
+) -> tuple[Module, JitLog]:
+    """The parsed module and the log, or the CudaError of a driver that refuses it."""
+    if options.target and not _code_runs_on(options.target, device):
+        message = f"code for {options.target} does not run on {device.name} ({device.target})"
+        raise CudaError("CUDA_ERROR_NO_BINARY_FOR_GPU", message, log=JitLog())
+    cuda = f"{driver_version // 1000}.{driver_version % 1000 // 10}"
+    try:
+        module, omission = _accepted(ptx, options.target, device.target, cuda)
+    except InputError as error:
+        _refuse([(1, "fatal", str(error))])
+    if omission is None:
+        return module, JitLog()
+    warn(NotValidatedWarning(omission))
+    return module, JitLog(info=f"ptxas warning : {_one_line(omission)}\n")
+
+
+@functools.lru_cache(maxsize=16)  # a suite loads the same few modules in every test
+def _accepted(ptx: str, asked: str | None, gpu: str, cuda: str) -> tuple[Module, str | None]:
+    """The module, and what was left unchecked, if anything."""
+    module = parse(ptx)
+    # A driver builds `.target sm_90a` for an sm_90 device without being asked.
+    arch = asked or (module.target if module.target == f"{gpu}a" else None) or gpu
+    known = arch if arch in architectures() else None
+    # A driver takes no notice of a comment that suppresses a finding.
+    unsuppressed = re.sub(r"ptxcore:(?=\s*ignore\[)", "ptxcore ", ptx)
+    try:
+        report = check_text(unsuppressed, arch=known, cuda=cuda, select=["validity"])
+    except InputError:
+        raise
+    except PtxcoreError as error:
+        _require_syntax(module)
+        _require_target(module, arch)
+        return module, (
+            f"the mock only parsed this PTX, because the validity rules did not run ({error});"
+            " they come with the plugin ptxcore-validity"
+        )
+    errors = [found for found in report.findings if found.severity is Severity.ERROR]
+    for found in errors:
+        if found.rule == "incompatible-cuda" and found.location.instruction.startswith(".version"):
+            problem = (found.location.line, "fatal", found.message)
+            _refuse([problem], "CUDA_ERROR_UNSUPPORTED_PTX_VERSION")
+    if errors:
+        _refuse(
+            (place.line, "fatal" if found.rule == "syntax" else "error", found.message)
+            for found in errors
+            for place in (found.location, *found.repeats)
+        )
+    _require_syntax(module)  # the rules excuse what a newer PTX may mean, but we need the tree
+    if known:
+        return module, None
+    _require_target(module, arch)
+    return module, (
+        f"the mock did not check this PTX against the limits of {arch}, which no SM table"
+        " describes; NVIDIA's come with the plugin ptxcore-sm"
+    )
+
+
+def _require_syntax(module: Module) -> None:
+    if module.syntax_errors:
+        first = module.syntax_errors[0]
+        _refuse([(module.position(first.start)[0], "fatal", first.message)])
+    if not (module.version and module.target):
+        _refuse([(1, "fatal", "a module must start with `.version` and `.target`")])
+
+
+def _require_target(module: Module, arch: str) -> None:
+    directive = module.directive("target")
+    if directive and _number(module.target or "") > _number(arch):
+        message = f"`.target {module.target}` does not build for {arch}"
+        _refuse([(module.position(directive.start)[0], "fatal", message)])
+
+
+def _code_runs_on(target: str, device: DeviceProperties) -> bool:
+    """Machine code runs on later GPUs of its major version, except that for an `a` target."""
+    built, gpu = _number(target), _number(device.target)
+    return built == gpu or (built // 10 == gpu // 10 and built < gpu and target[-1] != "a")
+
+
+def _number(target: str) -> int:
+    digits = re.search(r"[0-9]{1,4}", target)
+    return int(digits[0]) if digits else 0
+
+
+def _refuse(
+    problems: Iterable[tuple[int, str, str]], name: str = "CUDA_ERROR_INVALID_PTX"
+) -> NoReturn:
+    lines = [
+        f"ptxas application ptx input, line {line}; {severity:<8}: {_one_line(message)}\n"
+        for line, severity, message in problems
+    ]
+    log = JitLog(error="".join(lines) + "ptxas fatal   : Ptx assembly aborted due to errors\n")
+    raise CudaError(name, "the PTX does not compile", log=log)
+
+
+def _one_line(message: str) -> str:
+    """A message may quote the PTX, whose control characters must not reach a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)

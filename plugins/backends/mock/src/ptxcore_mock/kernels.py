@@ -1,0 +1,125 @@
+"""What a kernel's PTX and its device demand of a launch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from ptxcore.driver import CudaError, DeviceProperties, LaunchConfig
+from ptxcore.ptx import Function, Symbol, Variable, names_in
+from ptxcore_mock.heap import Allocation, invalid_value
+from ptxcore_mock.profiles import SHARED_BYTES_WITHOUT_OPT_IN, architectures
+
+_MAX_GRID = (2**31 - 1, 65535, 65535)
+_MAX_BLOCK = (1024, 1024, 64)
+
+
+class LoadedKernel:
+    """`globals` is the memory of the `.global` variables that the kernel can reach."""
+
+    def __init__(
+        self, function: Function, device: DeviceProperties, symbols: Mapping[str, Allocation]
+    ) -> None:
+        self.name = function.name
+        self._device = device
+        self._parameters = [(found.name, found.size_bytes) for found in function.parameters]
+        self._required_block = _extent(function, "reqntid")
+        self._largest_block = _extent(function, "maxntid")
+        counts_clusters = function.directive("blocksareclusters")
+        self._cluster = None if counts_clusters else _extent(function, "reqnctapercluster")
+        reached = _reached_variables(function)
+        self.globals = [
+            symbols[v.name] for v in reached if v.space == "global" and v.name in symbols
+        ]
+        # Without padding or unused arrays, so that it is never more than a compiler's figure.
+        self._static_shared = sum(v.size_bytes for v in reached if v.space == "shared")
+        self._allowed_shared: int | None = None
+
+    def allow_dynamic_shared(self, size_bytes: int) -> None:
+        device = self._device
+        if not 0 <= size_bytes <= device.shared_bytes_per_block - self._static_shared:
+            guessed = device.target not in architectures()
+            raise invalid_value(
+                f"{self._shared(size_bytes)}, but {device.name} gives a block"
+                f" {device.shared_bytes_per_block}"
+                + (" (no SM table describes it; see the plugin ptxcore-sm)" if guessed else "")
+            )
+        self._allowed_shared = size_bytes
+
+    def check(self, config: LaunchConfig, arguments: Sequence[bytes]) -> None:
+        self._check_shape(config.grid, config.block)
+        self._check_shared(config.shared_size_bytes)
+        if len(arguments) != len(self._parameters):
+            count = len(self._parameters)
+            raise invalid_value(f"{self.name!r} takes {count} arguments, not {len(arguments)}")
+        for index, (name, size) in enumerate(self._parameters):
+            if len(arguments[index]) != size:
+                raise invalid_value(
+                    f"argument {index} of {self.name!r} ({name}) must have {size} bytes,"
+                    f" not {len(arguments[index])}"
+                )
+
+    def _check_shape(self, grid: tuple[int, int, int], block: tuple[int, int, int]) -> None:
+        threads = math.prod(block)
+        if threads > self._device.threads_per_block:
+            raise invalid_value(
+                f"the block {block} has {threads} threads,"
+                f" but {self._device.name} allows {self._device.threads_per_block}"
+            )
+        for what, (x, y, z), most in (("grid", grid, _MAX_GRID), ("block", block, _MAX_BLOCK)):
+            if not (0 < x <= most[0] and 0 < y <= most[1] and 0 < z <= most[2]):
+                raise invalid_value(f"the {what} {x, y, z} must be from (1, 1, 1) to {most}")
+        if self._required_block not in (None, block):
+            raise invalid_value(
+                f"{self.name!r} needs the block {self._required_block} (.reqntid), not {block}"
+            )
+        if self._largest_block and threads > (allowed := math.prod(self._largest_block)):
+            raise invalid_value(
+                f"{self.name!r} takes at most {allowed} threads a block (.maxntid), not {threads}"
+            )
+        if self._cluster and any(n % size for n, size in zip(grid, self._cluster, strict=True)):
+            raise CudaError(
+                "CUDA_ERROR_INVALID_CLUSTER_SIZE",
+                f"the grid {grid} is no multiple of the cluster {self._cluster} of {self.name!r}",
+            )
+
+    def _check_shared(self, size_bytes: int) -> None:
+        if self._allowed_shared is None:
+            most = min(SHARED_BYTES_WITHOUT_OPT_IN, self._device.shared_bytes_per_block)
+            if size_bytes > max(most - self._static_shared, 0):
+                raise invalid_value(
+                    f"{self._shared(size_bytes)}; more than {most} in all needs"
+                    " allow_dynamic_shared() first"
+                )
+        elif size_bytes > self._allowed_shared:
+            raise invalid_value(
+                f"{self._shared(size_bytes)}, but allow_dynamic_shared() set {self._allowed_shared}"
+            )
+
+    def _shared(self, size_bytes: int) -> str:
+        return (
+            f"{self.name!r} asks for {size_bytes} bytes of dynamic shared memory"
+            f" and {self._static_shared} of static"
+        )
+
+
+def _extent(function: Function, name: str) -> tuple[int, ...] | None:
+    directive = function.directive(name)
+    sizes = [n for n in directive.values if isinstance(n, int) and n > 0] if directive else []
+    return (*sizes, 1, 1)[:3] if sizes else None
+
+
+def _reached_variables(kernel: Function) -> list[Variable]:
+    """The variables that a kernel names, itself or through the functions that it names."""
+    functions = [kernel]
+    seen: set[object] = {kernel}
+    for function in functions:
+        operands = (operand for found in function.instructions for operand in found.operands)
+        for name in (name for operand in operands for name in names_in(operand)):
+            found = name.declaration if isinstance(name, Symbol) else None
+            if isinstance(found, Function):
+                found = found.definition or found
+                if found not in seen and not found.is_kernel:
+                    functions.append(found)
+            seen.add(found)
+    return [found for found in seen if isinstance(found, Variable)]
