@@ -79,5 +79,7 @@ def _stored(source: Source) -> tuple[object, ...]:
 
 
 def _restored(name: str, text: str | None, launches: list[dict[str, Any]]) -> Source:
-    known = (KnownLaunch(**f | {"block": f["block"] and tuple(f["block"])}) for f in launches)
+    for fields in launches:
+        fields["block"] = fields["block"] and tuple(fields["block"])
+    known = (KnownLaunch(**fields) for fields in launches)
     return Source(name, None if text is None else text.encode("latin-1"), tuple(known))

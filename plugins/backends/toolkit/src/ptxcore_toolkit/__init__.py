@@ -1,0 +1,26 @@
+"""NVIDIA's compilers with no driver: more inputs for `check`, and the `jit` command."""
+
+from collections.abc import Iterable
+
+from ptxcore import Command, InputReader, Rule, hookimpl
+from ptxcore_toolkit import binaries, jit, sources, triton
+
+__all__: list[str] = []
+
+
+@hookimpl
+def ptxcore_inputs() -> Iterable[InputReader]:
+    """Give CUDA C++, the PTX in binaries, and Triton's PTX with its launch."""
+    return [triton.READER, sources.READER, binaries.READER]
+
+
+@hookimpl
+def ptxcore_commands() -> Iterable[Command]:
+    """Give `ptxcore jit`."""
+    return [jit.COMMAND]
+
+
+@hookimpl
+def ptxcore_rules() -> Iterable[Rule]:
+    """Extend `shared-limit` to the dynamic shared memory that an input says is used."""
+    return [triton.SHARED_LIMIT]

@@ -1,0 +1,74 @@
+"""The PTX inside fatbins, objects, libraries and executables, by way of cuobjdump."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from ptxcore import Input, InputError, InputReader, InputRequest
+from ptxcore_toolkit import tools
+
+# ELF, an archive, a fatbin, and a Windows program or library.
+_MAGIC = (b"\x7fELF", b"!<arch>\n", b"\x50\xed\x55\xba", b"MZ\x90\x00")
+# A damaged one of these must not be judged as PTX, and a Windows object has no magic number.
+_SUFFIXES = (".a", ".cubin", ".fatbin", ".o", ".obj", ".so")
+_HEADING = re.compile(
+    rb"^(?:member (?P<member>.+):|Fatbin (?P<kind>\w+) code:\r?\n=+)\r?\n", re.MULTILINE
+)
+# Each line of cuobjdump's header starts with a letter, and a module never does.
+_HEADER_END = re.compile(rb"^(?![A-Za-z])", re.MULTILINE)
+_FIELD = re.compile(r"^(\w+) = (.*?)\s*$", re.MULTILINE)
+_NO_PTX = (
+    "this binary holds no PTX; to embed it, build with a virtual target, "
+    "such as `-gencode arch=compute_80,code=compute_80`"
+)
+
+
+def _claims(request: InputRequest) -> bool:
+    path = Path(request.path)
+    if path.suffix.lower() == ".ptx":  # a misnamed binary is a mistake that the user should hear of
+        return False
+    with path.open("rb") as stream:
+        return path.suffix.lower() in _SUFFIXES or stream.read(8).startswith(_MAGIC)
+
+
+def _read(request: InputRequest) -> list[Input]:
+    path = str(Path(request.path).absolute())
+    # Extracting to files would lose modules, since two can get the same file name.
+    command = [tools.find("cuobjdump"), "--dump-ptx", "--all-fatbin", path]
+    with tools.scratch() as folder:
+        done = tools.run(command, seconds=tools.timeout_of(request.options), folder=Path(folder))
+    if done.status and "does not contain device code" in done.log:
+        raise InputError("this binary holds no PTX, nor any other CUDA code")
+    if done.status:
+        raise InputError(f"cuobjdump cannot read this binary: {done.last_words()}")
+    seen: Counter[str] = Counter()
+    inputs = []
+    for label, ptx in _modules(done.output, path):
+        seen[label] += 1
+        repeat = f",{seen[label]}" if seen[label] > 1 else ""
+        inputs.append(Input(name=f"{request.path}[{label}{repeat}]", ptx=ptx))
+    if not inputs:
+        raise InputError(_NO_PTX)
+    return inputs
+
+
+def _modules(dump: bytes, path: str) -> Iterator[tuple[str, bytes]]:
+    """Each module, labelled by archive member, source and target, which survive a rebuild."""
+    headings = list(_HEADING.finditer(dump))
+    ends = [*(heading.start() for heading in headings[1:]), len(dump)]
+    member = ""
+    for heading, end in zip(headings, ends, strict=False):
+        if heading["member"]:
+            member = os.fsdecode(heading["member"]).removeprefix(f"{path}:")
+        elif heading["kind"] == b"ptx":
+            header, *ptx = _HEADER_END.split(dump[heading.end() : end], maxsplit=1)
+            fields = dict(_FIELD.findall(os.fsdecode(header)))
+            source = re.split(r"[/\\]", fields.get("identifier", ""))[-1]
+            yield ",".join(filter(None, (member, source, fields.get("arch")))), b"".join(ptx)
+
+
+READER = InputReader(name="binary", claims=_claims, read=_read, options=(tools.TIMEOUT,))

@@ -1,0 +1,95 @@
+"""`ptxcore jit`: compile PTX with a driver or with ptxas, and show what the compiler said."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptxcore import Command, InputError, PtxcoreError
+from ptxcore_toolkit import tools
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+    from ptxcore_toolkit.compilers import Compilation
+
+_SCHEMA = 1
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a PTX file")
+    add(
+        "--backend",
+        metavar="NAME",
+        help="ptxas, or a driver backend such as cuda; default: PTXCORE_BACKEND, else cuda if "
+        "there is a GPU and no --arch, else ptxas",
+    )
+    add("--arch", metavar="sm_XX", help="default: the GPU's, or for ptxas the file's .target")
+    add("-O", "--opt-level", type=int, choices=range(5), default=4, help="default: 4")
+    add("--max-registers", type=int, metavar="N", help="the most registers for a thread")
+    add("--debug-info", action="store_true", help="generate debug information")
+    add(*tools.TIMEOUT.flags, metavar=tools.TIMEOUT.metavar, help=tools.TIMEOUT.help)
+    add("--json", action="store_true", help="print JSON")
+
+
+def _run(arguments: Namespace) -> int:
+    result = _compile(arguments)
+    if arguments.json:
+        head = {key: getattr(result, key) for key in ("backend", "compiler", "arch", "compiled")}
+        document = {"schema": _SCHEMA, "path": arguments.file, **head, **result.log.as_dict()}
+        print(json.dumps(document, indent=2))
+    else:
+        verdict = "Compiled" if result.compiled else "Failed to compile"
+        print(f"{verdict} for {result.arch} with {result.compiler}.")
+        print(result.log.render(ptx_path=arguments.file))
+    return 0 if result.compiled and not (result.log.errors() or result.log.warnings()) else 1
+
+
+def _compile(arguments: Namespace) -> Compilation:
+    from ptxcore import parse_file
+    from ptxcore.driver import Device, JitOptions
+    from ptxcore_toolkit import compilers
+
+    if Path(arguments.file).suffix.lower() in (".cu", ".cuh"):
+        raise InputError(f"{arguments.file}: `jit` takes PTX; make it with `nvcc -ptx`")
+    module = parse_file(arguments.file)
+    # The parser forgives a byte order mark, so the compiler gets the file's own bytes.
+    path = Path(arguments.file)
+    ptx = path.read_bytes() if path.is_file() else module.text.encode()
+    timeout = arguments.compile_timeout
+    seconds = tools.timeout_of({tools.TIMEOUT.flags[-1]: [timeout]} if timeout else {})
+    try:
+        options = JitOptions(
+            optimization_level=arguments.opt_level,
+            max_registers=arguments.max_registers,
+            debug_info=arguments.debug_info,
+            target=arguments.arch,
+        )
+    except ValueError as error:
+        raise PtxcoreError(str(error)) from error
+
+    chosen = arguments.backend or os.environ.get("PTXCORE_BACKEND")
+    backend = chosen or ("ptxas" if arguments.arch else "cuda")
+    if backend != "ptxas":
+        try:
+            device = Device(backend=backend)
+        except PtxcoreError as error:
+            if chosen:
+                raise
+            print(f"ptxcore: note: using ptxas, not the driver: {error}", file=sys.stderr)
+        else:
+            with device:
+                return compilers.with_driver(ptx, options, device, backend)
+    return compilers.with_ptxas(ptx, module.target, options, seconds)
+
+
+COMMAND = Command(
+    name="jit",
+    summary="compile PTX with the driver or ptxas, and show diagnostics and resources",
+    add_arguments=_add_arguments,
+    run=_run,
+)

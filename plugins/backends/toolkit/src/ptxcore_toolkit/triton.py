@@ -1,0 +1,87 @@
+"""Triton's cache, where `NAME.json` beside `NAME.ptx` says how the kernel is launched."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptxcore import (
+    Finding,
+    Input,
+    InputError,
+    InputReader,
+    InputRequest,
+    KnownLaunch,
+    Rule,
+    Severity,
+)
+
+if TYPE_CHECKING:
+    from ptxcore import Context
+    from ptxcore.ptx import Module
+
+_WARP_THREADS = 32
+_LARGEST_METADATA_BYTES = 2**20
+
+SHARED_LIMIT = Rule(
+    "shared-limit",
+    group="validity",
+    severity=Severity.WARNING,
+    explanation="",
+    needs=("architectures",),
+)
+
+
+@SHARED_LIMIT.on_module
+def _check_dynamic_shared(module: Module, context: Context) -> Iterator[Finding]:
+    for kernel in module.kernels:
+        launch = context.launches.get(kernel.name)
+        if not (launch and launch.dynamic_shared_bytes):
+            continue
+        gpu = context.arch or context.target
+        limit = gpu.shared_bytes_per_block if gpu else None
+        if limit is not None and launch.dynamic_shared_bytes > limit:
+            yield Finding(
+                kernel,
+                f"the launch takes {launch.dynamic_shared_bytes} bytes of dynamic shared memory "
+                f"({launch.origin}), and a block on {gpu} can have {limit}",
+                help="use smaller tiles or fewer pipeline stages",
+                severity=Severity.ERROR,
+            )
+
+
+def _claims(request: InputRequest) -> bool:
+    if not request.path.endswith(".ptx"):
+        return False
+    metadata = Path(request.path).with_suffix(".json")
+    # Any tool may keep a JSON file of the same name. Triton's cache also has an index.
+    return metadata.with_name(f"__grp__{metadata.name}").is_file() or (
+        metadata.is_file()
+        and metadata.stat().st_size <= _LARGEST_METADATA_BYTES
+        and b'"num_warps"' in metadata.read_bytes()
+    )
+
+
+def _read(request: InputRequest) -> list[Input]:
+    path = Path(request.path).with_suffix(".json")
+    try:
+        metadata = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Triton's metadata in {path} is not valid JSON: {error}") from error
+    match metadata:
+        case {"name": str(name), "num_warps": int(warps), "shared": int(shared)} if (
+            warps > 0 and shared >= 0
+        ):
+            launch = KnownLaunch(
+                kernel=name,
+                origin="Triton's metadata",
+                block=(warps * _WARP_THREADS, 1, 1),
+                dynamic_shared_bytes=shared,
+            )
+            return [Input(name=request.path, launches=[launch])]
+    raise InputError(f"Triton's metadata in {path} lacks a valid name, num_warps or shared")
+
+
+READER = InputReader(name="triton", claims=_claims, read=_read)

@@ -1,0 +1,126 @@
+"""CUDA C++ as input, through the real nvcc."""
+
+import shlex
+import time
+from pathlib import Path
+
+import pytest
+
+import ptxcore
+from ptxcore_toolkit import tools
+from ptxcore_toolkit.flags import Flags
+
+KERNEL = """\
+#include "start.h"
+extern "C" __global__ void total(const float *in, float *out, int n) {
+  float sum START;
+  for (int i = 0; i < n; i++) sum += in[i];
+  out[threadIdx.x] = sum;
+}
+"""
+
+
+@pytest.mark.toolkit
+def test_findings_are_on_source_lines_and_follow_the_headers(cli, write, monkeypatch):
+    write("my src/k.cu", KERNEL)
+    write("in c,2/start.h", "#define START\n")
+    runs = []
+    run = tools.run
+    monkeypatch.setattr(tools, "run", lambda *a, **k: runs.append(a) or run(*a, **k))
+    time.sleep(0.05)  # a file saved just before the compilation is not trusted
+
+    def check():
+        return cli("check", "my src/k.cu", "-I", "in c,2", "--arch", "8.6", "--bugs-only")
+
+    first = check()
+    assert first.status == 1
+    assert first.out.startswith("my src/k.cu:5:3: warning[uninitialized-read]")
+    assert "my src/k.cu[sm_86]:" in first.out
+    assert (check(), len(runs)) == (first, 1)
+    write("in c,2/start.h", "#define START = 0\n")
+    time.sleep(0.05)
+    assert check().status == 0
+    write("my src/start.h", "#define START\n")  # hides the other
+    assert check() == first
+
+
+@pytest.mark.toolkit
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("#define START = nope\n", 'ptxcore: error: k.cu:3: identifier "nope" is undefined\n'),
+        ('\n#include "gone.h"\n', "k.cu: start.h:2: gone.h: No such file or directory\n"),
+    ],
+)
+def test_a_compile_error_has_its_place(cli, write, header, expected):
+    write("k.cu", KERNEL)
+    write("start.h", header)
+    result = cli("check", "k.cu")
+    assert result.status == 2
+    assert result.err.endswith(expected)
+    with pytest.raises(ptxcore.InputError, match=r"(k\.cu:3|start\.h:2): "):
+        ptxcore.check("k.cu")
+
+
+@pytest.mark.toolkit
+def test_a_database_gives_flags_and_runs_nothing(cli, write):
+    marker = write("marker", "").with_name("ran")
+    source = (
+        KERNEL + f"static_assert(sizeof(TEXT) == {len(f'$(touch {marker})') + 1} && A + B == 3);\n"
+    )
+    write("k.cu", source)
+    write("inc/start.h", "")
+    write("build/includes.rsp", '-I"../inc"')
+    script = write("build/cc", f"#!/bin/sh\ntouch {marker}\n")
+    script.chmod(0o755)
+    words = [str(script), "-ccbin", str(script), "-Xcompiler", f"-wrapper,{script}", "-DA=1,B=5"]
+    words += ["--options-file", "includes.rsp", f'-DTEXT="$(touch {marker})"', "-DSTART==0"]
+    words += [
+        "--generate-code=arch=compute_80,code=[sm_80]",
+        "-gencode",
+        "arch=compute_90,code=sm_90",
+    ]
+    entry = {"directory": str(script.parent), "file": "../k.cu", "command": shlex.join(words)}
+    write("build/compile_commands.json", [entry])
+    result = cli("check", "k.cu", "--compile-commands", "build", "-DB=2", "--json")
+    assert (result.status, result.err) == (0, "")
+    assert [file["path"] for file in result.json["files"]] == ["k.cu[sm_80]", "k.cu[sm_90]"]
+    assert not marker.exists()
+
+
+def test_only_flags_that_decide_the_ptx_are_taken():
+    flags = Flags()
+    command = (
+        "nvcc -isystem=/s -I i -Ux -std=c++20 -dc --use_fast_math -o -Dout -Xptxas -Dno -G -run"
+    )
+    flags.take([*command.split(), "-ftz=$(x)", "-arch=native"], Path("/b"))
+    assert flags.preprocessor == [("-isystem", "/s"), ("-I", "/b/i"), ("-U", "x")]
+    assert (flags.nvcc, flags.archs) == (["-std=c++20", "-rdc=true", "-use_fast_math"], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("[{", "not a compilation database: Invalid JSON"),
+        ([{"file": "k.cu"}], "0.directory: Field required"),
+        ([], "has no command for this file"),
+        ("nvcc 'open", "cannot be split"),
+        ("nvcc @loop", "more than 100 options files"),
+        ("nvcc @gone", "configure the build again"),
+        ("nvcc -include '$(x).h'", "cannot be given a path"),
+    ],
+)
+def test_a_bad_database_names_the_cause(cli, write, content, cause):
+    write("k.cu", KERNEL)
+    write("loop", "@loop")
+    if str(content).startswith("nvcc"):
+        content = [{"directory": ".", "file": "k.cu", "command": content}]
+    result = cli("check", "k.cu", "--compile-commands", write("db.json", content))
+    assert result.status == 2
+    assert cause in result.err
+
+
+def test_the_report_never_replaces_a_source(cli, write):
+    source = write("k.cu", "not C++")
+    assert cli("check", "k.cu", "--output-file", "k.cu").status == 2
+    assert source.read_text() == "not C++"
