@@ -92,6 +92,25 @@ def test_core_with_one_plugin_brings_that_plugin_alone(environment, clone):
     assert "rules" in done.stderr
 
 
+MOCK_ALONE = """
+import sys
+from ptxcore.driver import Device
+ptx = open(sys.argv[1]).read()
+device = Device(backend="mock")
+device.load_ptx(ptx).get_kernel("_Z6reducePKfPfi")
+device.load_ptx(ptx + "}")
+"""
+
+
+def test_the_mock_alone_parses_and_admits_that_it_does_not_validate(environment, clone):
+    environment.pip("install", "--no-compile", clone / "core", clone / "plugins/backends/mock")
+    assert environment.plugins() == {"mock": "ptxcore-mock"}
+    kernel = clone / "examples/kernels/reduce.ptx"
+    done = environment.run(environment.python, "-c", MOCK_ALONE, kernel, status=1)
+    assert "NotValidatedWarning: the mock only parsed this PTX" in done.stderr
+    assert "CUDA_ERROR_INVALID_PTX" in done.stderr
+
+
 def test_a_separate_copy_of_a_bundled_plugin_comes_and_goes(environment, clone, bundled):
     environment.install(clone)
     environment.install(clone / "plugins/targets/sm")
