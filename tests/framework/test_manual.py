@@ -45,6 +45,16 @@ def test_the_documented_architecture_can_be_checked_for(
     assert ptxcore_command(*check).returncode == 0
 
 
+def test_the_documented_input_and_command_work(
+    plugin_blocks, add_plugin, ptxcore_command, tmp_path
+):
+    add_plugin("templates", plugin_blocks["templates.py"])
+    (tmp_path / "k.tmpl").write_text(".version 8.0\n.target sm_80\n.global .b8 a[TILE];\n")
+    done = ptxcore_command("check", "k.tmpl", "--tile=64", "--json", "--no-cache")
+    assert (done.returncode, json.loads(done.stdout)["files"][0]["path"]) == (0, "k.tmpl[64]")
+    assert ptxcore_command("tiles").stdout == "32 64\n"
+
+
 def test_the_examples_have_their_deliberate_mistakes_and_no_others(repository):
     report = ptxcore.check(repository / "examples")
     flagged = {finding.kernel for file in report.files for finding in file.findings}

@@ -109,3 +109,10 @@ def test_a_log_that_says_nothing_is_not_clean(ptxcore_command, tmp_path, data, c
     done = ptxcore_command("jit-log", "log")
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_the_manuals_example_runs(repository):
+    page = (repository / "docs/jit.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], names)
+    assert names["log"].errors()

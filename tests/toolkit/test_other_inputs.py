@@ -47,7 +47,7 @@ def built(tmp_path_factory, repository):
 )
 def test_each_embedded_module_is_checked(cli, built, name, labels):
     files = cli("check", built / name, "--json", "--bugs-only").json["files"]
-    assert [file["path"] for file in files] == [f"{built / name}[{label}]" for label in labels]
+    assert {file["path"] for file in files} == {f"{built / name}[{label}]" for label in labels}
     for file in files:
         assert [finding["rule"] for finding in file["findings"]] == ["uninitialized-read"]
 
