@@ -25,7 +25,7 @@ def test_the_example(repository, tmp_path, edit, failures, words):
     shutil.copytree(repository / "examples", tmp_path, dirs_exist_ok=True)
     source = tmp_path / "host-code/gpu_sum.py"
     source.write_text(source.read_text().replace(*edit))
-    command = [sys.executable, "-m", "pytest", "-rf", "--ptxcore-backend", "mock"]
-    done = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-m", "pytest", "-rf", "host-code", "--ptxcore-backend", "mock"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert re.findall(r"FAILED \S+::test_(\w+)", done.stdout) == failures
     assert (words in done.stdout, done.returncode) == (True, bool(failures)), done.stdout
