@@ -42,6 +42,8 @@ def test_kernel_named_forms():
         ("ptxas-blackwell /tmp/a.ptx, line 4; error   : bad", "/tmp/a.ptx", 4),
         ("`ptxas` stderr: ptxas a.ptx, line 4; error   : bad", "a.ptx", 4),
         ("\x1b[01m\x1b[0m\x1b[01mk.cu(2)\x1b[0m: \x1b[01;31merror\x1b[0m: bad", "k.cu", 2),
+        ("ptxas\xa0error\xa0\xa0 : bad", None, None),
+        ("error : bad", None, None),
         ("k.cu:2:10: error: bad", "k.cu", 2),
         ("/src/ptxas tools/k.cu(2): error: bad", "/src/ptxas tools/k.cu", 2),
         ("ptxas error   : bad\0\0\0", None, None),

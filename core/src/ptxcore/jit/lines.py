@@ -27,7 +27,7 @@ _CONTINUED = re.compile(r" *+\. ")
 _LOCATED = re.compile(rf", line {_NUMBER}; {_LEVEL} *+:")
 _NAMED = re.compile(rf"'(?P<kernel>[^']++)', line {_NUMBER}; {_LEVEL} *+:")
 # nvJitLink's link stage prints no tool name. The padding tells it from rustc's or pip's "error:".
-_LINKER = re.compile(r"(?=.{8}:)" + _LEVEL + r" ++:")
+_LINKER = re.compile(rf"{_LEVEL} ++:")
 _LINKER_STATUS = re.compile(r"ERROR (?:NVJITLINK_\w++|\d{1,2}): ")
 _FRONT_END = re.compile(
     rf"\({_NUMBER}\) ?: (?P<level>catastrophic error|internal error|error|warning|remark)"
@@ -36,7 +36,7 @@ _FRONT_END = re.compile(
 _PREPROCESSOR = re.compile(rf":{_NUMBER}(?::\d{{1,9}})?: (?P<level>fatal error|error|warning): ")
 _CUDA_SOURCES = (".cu", ".cuh")
 _HOST_SOURCES = (".c", ".cc", ".cpp", ".cxx")
-_FRAME = re.compile(r"\d{1,18} bytes stack frame")
+STACK_FRAME = re.compile(r"\d{1,18} bytes stack frame")
 _LEVELS = {
     "catastrophic error": "fatal",
     "internal error": "fatal",
@@ -76,6 +76,7 @@ class Line(NamedTuple):
 
 def read_lines(log: str) -> Iterator[Line]:
     """The lines of `log` that NVIDIA's compilers wrote."""
+    log = log.replace("\xa0", " ")  # a log copied from a web page has these
     for raw in re.split(r"[\r\n\0]", _COLOUR.sub("", log)):
         text = _WRAPPER.sub("", raw, count=1).rstrip()
         if text and (line := _of_tool(text) or _of_linker(text) or _of_source(text)):
@@ -83,7 +84,7 @@ def read_lines(log: str) -> Iterator[Line]:
 
 
 def _of_tool(text: str) -> Line | None:
-    if _FRAME.match(text):
+    if STACK_FRAME.match(text):
         return Line("ptxas", "info", text)
     if not (start := _TOOL.search(text)):
         return None

@@ -4,12 +4,11 @@ import re
 from typing import Any
 
 from ptxcore.jit.entries import Resources
-from ptxcore.jit.lines import Line
+from ptxcore.jit.lines import STACK_FRAME, Line
 
 _COMPILING = re.compile(r"Compiling entry function '([^']++)' for '([^']++)'")
 _PROPERTIES = re.compile(r"Function properties for '?([^'\s]++)")
 _USED = re.compile(r"(?:'([^']++)' )?[Uu]sed (?=\d++ registers)")
-_FRAME = re.compile(r"\d++ bytes stack frame")
 _MODULE = re.compile(r"(\d{1,18}) bytes gmem")
 _PROGRESS = re.compile(r"Compile time = |Processing \S++$")
 _TARGET = re.compile(r" \(target: (\w++)\)$")
@@ -57,7 +56,7 @@ class Usage:
                 self._function = self._kernel
             else:
                 self._function = self._start(found[1], arch=arch)
-        elif _FRAME.match(text):
+        elif STACK_FRAME.match(text):
             self._function = self._function or self._start(None)
             self._function.update(_figures(text))
         elif found := _USED.match(text):
