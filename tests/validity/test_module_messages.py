@@ -97,7 +97,7 @@ def test_a_limit_gives_the_declared_and_the_allowed_bytes(parts, declared, allow
 
 def test_the_shared_limit_follows_the_gpu_and_the_release():
     text = module(".shared .b8 tile[65536];")
-    assert only(text).severity == "warning"
+    assert only(text).severity == "error"
     assert only(text, arch="sm_90").severity == "error"
     assert not found(text, arch="sm_90a")
     assert only(text, arch="sm_90a", cuda="12.9").rule == "shared-limit"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 
 from ptxcore import Rule, hookimpl
+from ptxcore_validity import instructions
 
 _MODULES = (
     "syntax",
@@ -33,4 +34,5 @@ _MODULES = (
 
 @hookimpl
 def ptxcore_rules() -> list[Rule]:
-    return [importlib.import_module(f"{__name__}.{name}").RULE for name in _MODULES]
+    one_to_a_file = [importlib.import_module(f"{__name__}.{name}").RULE for name in _MODULES]
+    return [*one_to_a_file, *instructions.RULES]

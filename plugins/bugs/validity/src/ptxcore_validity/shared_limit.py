@@ -11,7 +11,7 @@ from ptxcore_validity.targets import sm_name, target_number
 RULE = Rule(
     "shared-limit",
     group="validity",
-    severity=Severity.WARNING,
+    severity=Severity.ERROR,
     explanation="""\
 A kernel declares more static shared memory than ptxas allows.
 
@@ -20,8 +20,8 @@ for its own `.shared` variables, used or not, for those of the functions it can 
 module's that any of them names. For more, declare an `.extern .shared` array with no size and give
 the size at launch.
 
-The limit follows the GPU that is built for, and `ptxas --compile-only` leaves it to the linker. So
-this is an error under `--arch`, and otherwise a warning for the module's own `.target`.
+The limit is that of `--arch`, or else of the module's own `.target`. `ptxas --compile-only` leaves
+this check to the linker, so a build with relocatable device code fails one step later.
 """,
     bad="""\
 .shared .align 4 .b8 tile[65536];
@@ -64,7 +64,6 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
                 f"but {gpu or module.target} allows {limit}",
                 help="use an `.extern .shared` array with no size, and give the size at launch",
                 related=largest(own + others),
-                severity=Severity.ERROR if context.arch else None,
             )
 
 

@@ -1,0 +1,135 @@
+"""Whether a target and a version have an instruction."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ptxcore import Context, Rule, Severity
+from ptxcore.ptx import Version
+from ptxcore_validity.instructions.problem import Problem, either
+from ptxcore_validity.instructions.table import language
+from ptxcore_validity.targets import sm_name, target_number
+
+_EXAMPLE = """.version 7.0
+.target {target}
+.address_size 64
+.visible .entry wait_for_copies() {{
+  cp.async.wait_all;
+  ret;
+}}"""
+UNAVAILABLE_INSTRUCTION = Rule(
+    "unavailable-instruction",
+    group="validity",
+    severity=Severity.ERROR,
+    explanation="""The module's `.target` or `.version` lacks an instruction or special register.
+
+    ptxas refuses the module, even for a GPU that has the instruction. Raise the directive that
+    the finding names, or use another instruction. With `--arch`, each instruction that keeps the
+    module off that GPU is named too.
+    """,
+    bad=_EXAMPLE.format(target="sm_75"),
+    good=_EXAMPLE.format(target="sm_80"),
+)
+
+
+class _Window(NamedTuple):
+    """Targets that have an instruction from one version on, until `last` if it was removed."""
+
+    targets: tuple[str, ...]
+    first: Version
+    last: Version | None
+
+    def holds(self, target: str) -> bool:
+        if self.targets[0].endswith("+"):
+            return _rank(target) >= _rank(self.targets[0])
+        return target in self.targets
+
+    def spans(self, version: Version | None) -> bool:
+        return version is None or self.first <= version <= (self.last or version)
+
+
+def unavailable(subject: str, needs: Iterable[str], context: Context) -> Problem | None:
+    """None if any of the table's `needs` is met by the module, and by the GPU asked about."""
+    windows = [window for text in sorted(set(needs)) for window in _windows(text)]
+    module, version = context.module, context.module.version
+    target = sm_name(module.target) if module.target and target_number(module) else None
+    if target and version:  # a version too old for the target is another rule's finding
+        version = max(version, language().targets.get(target, version))
+    if problem := _against(subject, windows, target, version, context):
+        return problem
+    own, gpu = context.target, context.arch
+    if own and gpu and not own.runs_on(gpu):
+        builds = [t.name for t in context.architectures.values() if t.runs_on(gpu)]
+        if not any(window.holds(name) for window in windows for name in builds):
+            message = f"{subject} needs {_targets(windows)}, but the GPU asked about is {gpu}"
+            return Problem(UNAVAILABLE_INSTRUCTION, message, certain=gpu.name in language().targets)
+    return None
+
+
+def _against(
+    subject: str,
+    windows: list[_Window],
+    target: str | None,
+    version: Version | None,
+    context: Context,
+) -> Problem | None:
+    names = _stand_ins(target, context) if target else []
+    on_target = [w for w in windows if not target or any(map(w.holds, names))]
+    if any(window.spans(version) for window in on_target):
+        return None
+    found = context.module.version
+    if on_target:
+        first = min(window.first for window in on_target)
+        if version and first <= version:
+            last = max(window.last or window.first for window in on_target)
+            message = f"{subject} is not available on {target} after PTX {last}"
+            return Problem(UNAVAILABLE_INSTRUCTION, f"{message}, but `.version` is {found}")
+        message = f"{subject} needs PTX {first} or later, but `.version` is {found}"
+        return Problem(UNAVAILABLE_INSTRUCTION, message, f"write `.version {first}`")
+    assert target
+    later = [w for w in windows if _rank(w.targets[-1]) >= _rank(target)] or windows
+    nearest = min(later, key=lambda window: _rank(window.targets[0]))
+    lowest = nearest.targets[0].rstrip("+")
+    least = max(nearest.first, language().targets[lowest])
+    message = f"{subject} needs {_targets(windows)}, but `.target` is {target}"
+    advice = f"write `.target {lowest}`" + f" and `.version {least}`" * bool(
+        found and found < least
+    )
+    too_old = all(_rank(target) < _rank(window.targets[0]) for window in windows)
+    certain = too_old or target in language().targets
+    return Problem(UNAVAILABLE_INSTRUCTION, message, advice, certain)
+
+
+def _stand_ins(target: str, context: Context) -> list[str]:
+    """The target itself and, if the table predates it, the family targets that it includes."""
+    own = context.target
+    if target in language().targets or not (own and own.variant):
+        return [target]
+    return [target, *(name for name, other in context.architectures.items() if other.runs_on(own))]
+
+
+def _targets(windows: list[_Window]) -> str:
+    names = [name for name in language().targets if any(w.holds(name) for w in windows)]
+    if names == list(language().targets)[-len(names) :]:
+        return f"{names[0]} or later"
+    return either(names)
+
+
+def _rank(name: str) -> tuple[int, str]:
+    """The order of targets. A `+` after the name, for "or later", is passed over."""
+    name = name.removesuffix("+")
+    digits = name.removeprefix("sm_").rstrip("af")
+    return int(digits), name.removeprefix(f"sm_{digits}")
+
+
+@functools.cache
+def _windows(needs: str) -> list[_Window]:
+    windows = []
+    for group in needs.split("; "):
+        *targets, versions = group.split()
+        first, last = versions.split("..")
+        removed = Version.parse(last) if last else None
+        windows.append(_Window(tuple(targets), Version.parse(first), removed))
+    return windows
