@@ -1,6 +1,7 @@
 """Random statements from all over the table, and small edits of them, put to ptxas."""
 
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -22,6 +23,8 @@ NAMES = {
 }
 REGISTERS = [f"{name}_" for name in oracle.REGISTER_TYPES]
 COMMON_MODIFIERS = "rn rz ftz sat approx lo sync aligned v2 v4 shared global volatile gpu".split()
+# Meaningless forms that ptxas builds and ptxcore refuses, as docs/validity.md lists them.
+ACCIDENT = re.compile(r"(ld|st)matrix\S*\.x(8|16|32|64|128)\b|tex\.(level|grad).*\[\w+,\w+,")
 
 
 def random_operand(atom, rng):
@@ -96,7 +99,7 @@ def test_verdicts_agree_with_ptxas(setting):
     rejected = {index for index, errors in enumerate(theirs) if errors}
     assert 500 < len(rejected) < len(statements) - 500
     # Parsing alone misses some errors, so a full compilation settles each dispute.
-    disputed = [statements[index] for index in ours.keys() - rejected]
+    disputed = [statements[i] for i in ours.keys() - rejected if not ACCIDENT.match(statements[i])]
     assert [each for each in disputed if not oracle.compile_alone(each, setting).returncode] == []
     missed = {statements[index]: theirs[index] for index in rejected - ours.keys()}
     assert len(missed) <= 0.01 * len(rejected), missed

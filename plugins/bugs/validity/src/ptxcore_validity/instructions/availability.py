@@ -51,7 +51,10 @@ class _Window(NamedTuple):
 
 
 def unavailable(subject: str, needs: Iterable[str], context: Context) -> Problem | None:
-    """None if any of the table's `needs` is met by the module, and by the GPU asked about."""
+    """None if any of the table's `needs` is met by the module, and by the GPU asked about.
+
+    The problem has no help when the instruction was removed, as no directive brings it back.
+    """
     windows = [window for text in sorted(set(needs)) for window in _windows(text)]
     module, version = context.module, context.module.version
     target = sm_name(module.target) if module.target and target_number(module) else None
@@ -64,7 +67,8 @@ def unavailable(subject: str, needs: Iterable[str], context: Context) -> Problem
         builds = [t.name for t in context.architectures.values() if t.runs_on(gpu)]
         if not any(window.holds(name) for window in windows for name in builds):
             message = f"{subject} needs {_targets(windows)}, but the GPU asked about is {gpu}"
-            return Problem(UNAVAILABLE_INSTRUCTION, message, certain=gpu.name in language().targets)
+            advice = f"use another instruction in the build for {gpu}"
+            return Problem(UNAVAILABLE_INSTRUCTION, message, advice, gpu.name in language().targets)
     return None
 
 
@@ -89,8 +93,11 @@ def _against(
         message = f"{subject} needs PTX {first} or later, but `.version` is {found}"
         return Problem(UNAVAILABLE_INSTRUCTION, message, f"write `.version {first}`")
     assert target
-    later = [w for w in windows if _rank(w.targets[-1]) >= _rank(target)] or windows
-    nearest = min(later, key=lambda window: _rank(window.targets[0]))
+    later = [window for window in windows if _rank(window.targets[-1]) >= _rank(target)]
+    if not later and any(window.last for window in windows):
+        message = f"{subject} has been removed from PTX for {target}"
+        return Problem(UNAVAILABLE_INSTRUCTION, message)
+    nearest = min(later or windows, key=lambda window: _rank(window.targets[0]))
     lowest = nearest.targets[0].rstrip("+")
     least = max(nearest.first, language().targets[lowest])
     message = f"{subject} needs {_targets(windows)}, but `.target` is {target}"

@@ -76,7 +76,7 @@ class _Judge:
         needs |= {f"`{kind}`": specials[kind][1:] for kind in _leaves(kinds) if kind in specials}
         for subject, alternatives in needs.items():
             if problem := unavailable(subject, alternatives, self._context):
-                yield problem
+                yield problem._replace(help=problem.help or opcodes.successors(opcode))
 
     def _look_up(self, opcode: str) -> tuple[list[Variant], list[Problem]]:
         """An opcode's operand lists. If it is illegal: those of the nearest, and its problem."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 from collections.abc import Iterable
 
 from ptxcore import Rule, Severity
+from ptxcore.ptx import TYPE_BITS
 from ptxcore_validity.instructions import table
 from ptxcore_validity.instructions.problem import Problem, either
 from ptxcore_validity.instructions.table import Choice, Forms, Variant, word_of
@@ -37,6 +39,8 @@ INVALID_MODIFIER = Rule(
     good=".reg .f32 %f;\n.reg .s32 %r;\nmov.s32 %r, 7;\ncvt.rn.f32.s32 %f, %r;",
 )
 
+_MOST_COMPLETED = 2
+
 
 def unknown_name(opcode: str) -> Problem:
     first = opcode.partition(".")[0]
@@ -51,18 +55,22 @@ def unknown_name(opcode: str) -> Problem:
 
 
 def illegal_form(opcode: str, forms: Forms, modifiers: list[str]) -> tuple[Problem, list[Variant]]:
-    """What is wrong with a form, and the operand lists of the legal forms nearest to it."""
+    """What is wrong with a form, and the operand lists of the legal forms that complete it."""
     tokens = frozenset(forms.tokens(modifiers))
     edits = [(tokens - pattern.tokens, pattern.missing(tokens)) for pattern in forms.patterns]
     least = min(map(_cost, edits))
     nearest = [edit for edit in edits if _cost(edit) == least]
-    repairs = {
-        tokens - extra | {min(choice.tokens) for choice in missing} for extra, missing in nearest
-    }
-    variants = [variant for repair in repairs for variant in forms.variants(repair)]
     if better := _longer_names(opcode, forms, modifiers):
         message = f"`{opcode}` is not a form of `{forms.name}`"
-        return Problem(INVALID_MODIFIER, message, f"did you mean {either(better)}?"), variants
+        return Problem(INVALID_MODIFIER, message, f"did you mean {either(better)}?"), []
+    # Where a word must go, what was meant is too uncertain to say what it would need.
+    repairs = {
+        tokens.union(added)
+        for extra, missing in nearest
+        if not extra and len(missing) <= _MOST_COMPLETED
+        for added in itertools.product(*(choice.tokens for choice in missing))
+    }
+    variants = [variant for repair in repairs for variant in forms.variants(repair)]
     extra, missing = nearest[0]
     # Each of the nearest patterns knows only its own share of what could stand in a place.
     wanted = [
@@ -73,13 +81,30 @@ def illegal_form(opcode: str, forms: Forms, modifiers: list[str]) -> tuple[Probl
     return _describe(opcode, forms.name, extra, wanted), variants
 
 
+def successors(opcode: str) -> str | None:
+    """For a form that PTX has dropped: the modifiers that it may have been given since."""
+    forms, modifiers = table.split(opcode) or (None, [])
+    if forms is None:
+        return None
+    tokens = frozenset(forms.tokens(modifiers))
+    required = {
+        token
+        for pattern in forms.patterns
+        if tokens <= pattern.tokens
+        for token in pattern.tokens - tokens
+        if any(variant.needs.endswith("..") for variant in forms.variants(tokens | {token}))
+    }
+    return f"add {either(_dotted(required))}" if required else None
+
+
 def _cost(edit: tuple[frozenset[str], list[Choice]]) -> tuple[int, int, int]:
-    """Replacing a word is one edit. Of equal edits, prefer those that leave the types alone."""
+    """Replacing a word is one edit. Mildest is to add or drop a modifier, then to change a type."""
     extra, missing = edit
     removed = set(map(_place, extra))
     added = {_place(min(choice.tokens)) for choice in missing}
     changed = removed | added
-    return len(changed), sum(group == "type" for group, _ in changed), len(extra)
+    replaced = sum(group != "type" for group, _ in removed & added)
+    return len(changed), replaced, sum(group == "type" for group, _ in changed)
 
 
 def _place(token: str) -> tuple[str, str]:
@@ -106,7 +131,9 @@ def _longer_names(opcode: str, forms: Forms, modifiers: list[str]) -> list[str]:
 def _describe(opcode: str, name: str, extra: frozenset[str], wanted: list[set[str]]) -> Problem:
     class_of = table.language().class_of
     words = sorted(map(word_of, extra))
-    options = " and ".join(either(_dotted(tokens)) for tokens in wanted)
+    widths = {TYPE_BITS[word] for word in words if word in TYPE_BITS}
+    as_wide = [{t for t in tokens if TYPE_BITS.get(word_of(t)) in widths} for tokens in wanted]
+    options = " and ".join(either(_dotted(a or b)) for a, b in zip(as_wide, wanted, strict=True))
     if unknown := [word for word in words if word not in class_of]:
         message = f"unknown modifier {', '.join(_dotted(unknown))} in `{opcode}`"
     elif words:

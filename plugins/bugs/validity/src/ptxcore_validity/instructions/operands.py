@@ -68,7 +68,7 @@ def match(
     number, kind, atom, in_brackets = min((wrong for _, wrong in misfits), key=len)[0]
     place = f"{'the address in ' * in_brackets}operand {number}"
     message = f"{place} of `{opcode}` cannot be {wording.found(kind)}"
-    return [], Problem(OPERAND_TYPE, message, f"it takes {wording.wanted(atom, kind)}")
+    return [], Problem(OPERAND_TYPE, message, f"it takes {wording.wanted(atom, kind, in_brackets)}")
 
 
 def _flatten(kinds: Sequence[Kind], indexed_is_address: bool) -> _Flat:

@@ -40,9 +40,11 @@ def found(kind: Kind) -> str:
     return _WORDS.get(kind, f"a .{kind} register")
 
 
-def wanted(atom: Atom, instead_of: Kind) -> str:
+def wanted(atom: Atom, instead_of: Kind, is_address: bool) -> str:
     options = []
-    if registers := _types(atom.scalars):
+    # ptxas passes 8-bit and 16-bit addresses, but they are no advice to give.
+    narrow = {name for name, bits in TYPE_BITS.items() if is_address and bits < 32}
+    if registers := _types(atom.scalars - narrow):
         options.append(f"a {registers} register")
     if atom.integers:
         options.append(_integers(atom))
