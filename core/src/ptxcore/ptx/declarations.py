@@ -23,9 +23,8 @@ _FUNCTION_DIRECTIVES = {
     **dict.fromkeys((".noreturn", ".explicitcluster", ".blocksareclusters"), 0),
 }
 # Libraries hold tables of a million bytes, too many to read token by token.
-_DECIMAL_TABLE = re.compile(
-    r"\{((?:\s*(?:0|[1-9]\d{0,17})\s*,)*+\s*(?:0|[1-9]\d{0,17}))\s*\}", re.ASCII
-)
+_DECIMAL_TABLE = re.compile(r"\{([0-9, \t\n]++)\}")
+_DECIMAL = re.compile(r"\s*(?:0|[1-9]\d{0,17})\s*")
 
 
 def read_pragma(tokens: Tokens) -> Directive:
@@ -191,10 +190,11 @@ class DeclarationReader:
         if tokens.value != "{":
             return self._initial_value(variable)
         if table := _DECIMAL_TABLE.match(tokens.text, tokens.start):
-            tokens.take_from(table.end())
             spellings = table[1].split(",")
-            values = {spelling: Integer(int(spelling)) for spelling in set(spellings)}
-            return Vector(tuple(map(values.__getitem__, spellings)))
+            if all(map(_DECIMAL.fullmatch, distinct := set(spellings))):
+                tokens.take_from(table.end())
+                values = {spelling: Integer(int(spelling)) for spelling in distinct}
+                return Vector(tuple(map(values.__getitem__, spellings)))
         tokens.take()
         with tokens.nested():
             empty = tokens.value == "}"

@@ -22,33 +22,32 @@ from ptxcore.ptx.operands import (
     Symbol,
     Vector,
 )
-from ptxcore.ptx.scopes import Scope
+from ptxcore.ptx.scopes import MOST_KNOWN_OPERANDS, Scope
 from ptxcore.ptx.tokens import NAME, Tokens
 
 _DECIMAL = r"-?(?:0|[1-9]\d{0,17})"
 _PLAIN = re.compile(
     rf"""(?!\[?\s*WARP_SZ)(?: (?P<name>{NAME}) | (?P<integer>{_DECIMAL}|0x[0-9a-fA-F]{{1,15}})
     | \[\s*(?P<address>{NAME})\s*(?:\+\s*(?P<displaced>{_DECIMAL})\s*)?\]
-    | 0f(?P<float>[0-9a-fA-F]{{8}}) | \{{(?P<vector>[^{{}}\[]+)\}} )""",
+    | (?P<float>0f[0-9a-fA-F]{{8}}|0d[0-9a-fA-F]{{16}})
+    | \{{(?P<vector>[^{{}}\[]+)\}} )""",
     re.VERBOSE | re.ASCII,
 )
-# Operands mostly recur nearby, and a huge function would otherwise keep every spelling.
-_MOST_KNOWN_OPERANDS = 20_000
-_TOP_LEVEL_COMMA = re.compile(r",(?![^{]*\})")
+_TOP_LEVEL_COMMA = re.compile(r", ?(?![^{]*\})")
 
 
 def read_plain_operands(text: str, scope: Scope) -> tuple[Operand, ...] | None:
     """The operands that compilers write most, without tokens. None for anything else."""
     known = scope.operands
     operands = []
-    for piece in _TOP_LEVEL_COMMA.split(text) if "{" in text else text.split(","):
-        spelling = piece.strip(" \t")
-        operand = known.get(spelling)
+    for spelling in _TOP_LEVEL_COMMA.split(text) if "{" in text else text.split(", "):
+        operand = known.get(spelling) or scope.numbered_register(spelling)
         if operand is None:
-            operand = _read_plain(spelling, scope)
-            if operand is None:
-                return None
-            if len(known) >= _MOST_KNOWN_OPERANDS:
+            operand = _read_plain(spelling.strip(" \t"), scope)
+            if operand is None:  # perhaps a comma had no space after it
+                spaced = text.replace(", ", ",").replace(",", ", ")
+                return None if spaced == text else read_plain_operands(spaced, scope)
+            if len(known) >= MOST_KNOWN_OPERANDS:
                 known.clear()
             known[spelling] = operand
         operands.append(operand)
@@ -65,7 +64,7 @@ def _read_plain(text: str, scope: Scope) -> Operand | None:
     if kind == "integer":
         return Integer(int(text, 0))
     if kind == "float":
-        return Float(int(match[kind], 16), 32)
+        return Float(int(f"0x{text[2:]}", 0), 4 * len(text[2:]))
     if kind == "vector":
         elements = read_plain_operands(match[kind], scope)
         return None if elements is None else Vector(elements)

@@ -6,27 +6,32 @@ match goes to `StatementReader`, which knows the whole grammar and gives the sam
 
 from __future__ import annotations
 
+import functools
 import re
 
 from ptxcore.errors import InputError
 from ptxcore.ptx.builder import Builder
 from ptxcore.ptx.limits import MAX_INPUT_BYTES
 from ptxcore.ptx.module import Module
-from ptxcore.ptx.nodes import Function, Instruction, Opcode
+from ptxcore.ptx.nodes import Function, Instruction, Opcode, Variable
 from ptxcore.ptx.operand_reader import read_plain_operands
-from ptxcore.ptx.operands import Negated
+from ptxcore.ptx.operands import Negated, Operand
+from ptxcore.ptx.scopes import Scope
 from ptxcore.ptx.statements import StatementReader
 from ptxcore.ptx.tokens import BLANK, NAME, ParseError
 
+_OPCODE = re.compile(r"[a-z][a-z0-9_]*(?:\.\w+(?:::\w+)*)*")
 _NUMBER = r"[ \t]+(0|[1-9]\d{0,8})"
 # The bound on the operands keeps a huge line with no semicolon from being scanned over and over.
 _COMMON_STATEMENT = re.compile(
     rf"""{BLANK}(?:
-      (?P<instruction>(?:@(!?)({NAME})[ \t]+)?([a-z][a-z0-9_]*+(?:\.\w+(?:::\w+)*)*+)(?![\w$])
+      (?P<instruction>(?:@(!?)({NAME})[ \t]+)?([a-z][\w.:$]*+)
         [ \t]*+([^;\n/:]{{0,4000}}+);)
     | (?P<loc>\.loc{_NUMBER * 3}
         (?:,[ ]function_name[ ]{NAME},[ ]inlined_at{_NUMBER * 3})?[ \t]*(//.*)?\n(?![ \t]*,))
     | (?P<label>{NAME})\s*:(?!{BLANK}\.(?:call|branch))
+    | (?P<register>\.reg[ \t]+\.(?P<type>pred|[bsuf]\d\d?)[ \t]+(?P<name>{NAME})
+        (?:<(?P<count>[1-9]\d{{0,8}})>)?);
     | (?P<open>\{{) | (?P<close>\}}) )""",
     re.VERBOSE | re.ASCII,
 )
@@ -52,32 +57,31 @@ def parse(text: str) -> Module:
 def _read_common_statements(builder: Builder, function: Function, offset: int) -> int:
     """Read on until the function ends or a statement needs the full grammar."""
     text, append = builder.module.text, function.instructions.append
-    match_statement, parse_opcode = _COMMON_STATEMENT.match, Opcode.parse
+    match_statement = _COMMON_STATEMENT.match
     while match := match_statement(text, offset):
         kind, end = match.lastgroup, match.end()
         if kind == "instruction":
-            negation, predicate, opcode, operand_text = match.group(2, 3, 4, 5)
-            scope = builder.scope
+            negation, predicate, spelling, operand_text = match.group(2, 3, 4, 5)
+            opcode, scope = _opcode(spelling), builder.scope
+            if opcode is None:
+                break
             try:
                 operands = read_plain_operands(operand_text, scope) if operand_text else ()
-                guards = read_plain_operands(predicate, scope) if predicate else (None,)
+                guard = _guard(negation, predicate, scope) if predicate else None
             except ParseError:
                 break
-            if operands is None or guards is None:
+            if operands is None:
                 break
-            guard = Negated(guards[0]) if negation and guards[0] else guards[0]
-            append(Instruction(parse_opcode(opcode), operands, guard, match.start(1), end))
+            append(Instruction(opcode, operands, guard, match.start(1), end))
         elif kind == "loc":
-            file, line, column, caller_file, caller_line, caller_column, comment = match.groups()[
-                6:13
-            ]
-            caller = (
-                (int(caller_file), int(caller_line), int(caller_column)) if caller_file else None
-            )
-            place = int(file), int(line), int(column)
-            builder.sources.mark(match.start(kind), place, caller, comment or "")
+            _mark_source(builder, match)
         elif kind == "label":
             builder.add_label(function, match[kind], *match.span(kind))
+        elif kind == "register":
+            count = int(match["count"]) if match["count"] else None
+            builder.add_variable(
+                Variable(match["name"], "reg", match["type"], *match.span(kind), count=count)
+            )
         elif kind == "open":
             builder.open_block(end - 1)
         else:
@@ -86,3 +90,20 @@ def _read_common_statements(builder: Builder, function: Function, offset: int) -
                 return end
         offset = end
     return offset
+
+
+@functools.lru_cache(maxsize=8192)
+def _opcode(spelling: str) -> Opcode | None:
+    return Opcode.parse(spelling) if _OPCODE.fullmatch(spelling) else None
+
+
+def _guard(negation: str, name: str, scope: Scope) -> Operand:
+    predicate = scope.numbered_register(name) or scope.resolve(name)
+    return Negated(predicate) if negation else predicate
+
+
+def _mark_source(builder: Builder, match: re.Match[str]) -> None:
+    file, line, column, *call, comment = match.groups()[6:13]
+    caller = (int(call[0]), int(call[1]), int(call[2])) if call[0] else None
+    place = int(file), int(line), int(column)
+    builder.sources.mark(match.start("loc"), place, caller, comment or "")

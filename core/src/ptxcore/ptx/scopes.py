@@ -15,6 +15,8 @@ _SPECIAL_REGISTER = re.compile(
     | reserved_smem_offset_(?:begin|end|cap|[01]) | (?:total|aggr|dynamic)_smem_size )""",
     re.VERBOSE,
 )
+# Operands mostly recur nearby, and a huge function would otherwise keep every spelling.
+MOST_KNOWN_OPERANDS = 20_000
 _DIGITS = "0123456789"
 _LONGEST_INDEX = 20  # digits
 
@@ -68,6 +70,24 @@ class Scope:
     def doubt(self, name: str) -> None:
         """Note a name from a declaration that did not parse, so its uses raise no more errors."""
         self._doubtful.add(name)
+
+    def numbered_register(self, name: str) -> Register | None:
+        """A short cut for most operands: `%r7`, where this very scope declares `%r<8>`."""
+        stem = name.rstrip(_DIGITS)
+        variable = self._ranges.get(stem)
+        if variable is None or variable.space != "reg" or name in self._names:
+            return None
+        register = self._registers.get(name)
+        if register is None:
+            digits = name[len(stem) :]
+            if not digits or digits[0] == "0" or len(digits) > _LONGEST_INDEX:
+                return None
+            if int(digits) >= (variable.count or 0):
+                return None
+            register = self._registers[name] = Register(name, variable)
+            if len(self.operands) < MOST_KNOWN_OPERANDS:
+                self.operands[name] = register
+        return register if register.variable is variable else None
 
     def resolve(self, name: str) -> Register | SpecialRegister | Symbol:
         stem, number = _split(name)

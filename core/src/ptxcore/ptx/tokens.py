@@ -14,7 +14,7 @@ from ptxcore.ptx.module import SyntaxProblem
 _Item = TypeVar("_Item")
 
 # White space, comments, and the line markers that a C preprocessor leaves behind.
-BLANK = r"(?:\s+|//[^\n]*|/\*[\s\S]*?\*/|\#[ \t]*(?:line[ \t]+)?\d[^\n]*)*+"
+BLANK = r"\s*+(?:(?://[^\n]*+|/\*[\s\S]*?\*/|\#[ \t]*(?:line[ \t]+)?\d[^\n]*+)\s*+)*+"
 NAME = r"(?:[a-zA-Z][\w$]*+|[_$%][\w$]++)"
 
 _TOKEN = re.compile(

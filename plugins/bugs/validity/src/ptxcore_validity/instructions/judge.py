@@ -67,7 +67,7 @@ class _Judge:
         variants, problems = self._opcodes[opcode]
         yield from problems
         if not (problems or instruction.malformed or instruction.opcode.name == "call"):
-            fitting, misfit = operands.match(opcode, kinds, variants)
+            fitting, misfit = operands.match(opcode, tuple(kinds), tuple(variants))
             variants = fitting or variants
             if misfit:
                 yield misfit

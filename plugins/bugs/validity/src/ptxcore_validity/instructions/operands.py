@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -49,12 +50,15 @@ class _Flat(NamedTuple):
     atoms: list[tuple[int, Kind]]
 
 
+@functools.lru_cache(maxsize=2**14)  # modules from one compiler repeat each other
 def match(
-    opcode: str, kinds: Sequence[Kind], variants: list[Variant]
+    opcode: str, kinds: tuple[Kind, ...], variants: tuple[Variant, ...]
 ) -> tuple[list[Variant], Problem | None]:
     """The variants that take these operands or, if none does, why the nearest does not."""
     # `a[1]` is the element in a load or a store, and the element's address in `mov`.
-    readings = [_flatten(kinds, indexed_is_address) for indexed_is_address in (True, False)]
+    readings = [_flatten(kinds, indexed_is_address=True)]
+    if any(isinstance(kind, tuple) and kind[0] == "indexed" for kind in kinds):
+        readings.append(_flatten(kinds, indexed_is_address=False))
     misfits = [
         (variant, list(_misfits(flat, variant)))
         for flat in readings
@@ -139,7 +143,7 @@ def _number_class(kind: str) -> str:
     return "f" if kind[0] in "f0" else "i" if kind[0] in "usi" else "b"
 
 
-def _wrong_shape(opcode: str, shape: str, variants: list[Variant]) -> Problem:
+def _wrong_shape(opcode: str, shape: str, variants: Sequence[Variant]) -> Problem:
     found = _operand_shapes(shape)
     expected = [_operand_shapes(variant.shape) for variant in variants]
     alike = [shapes for shapes in expected if len(shapes) == len(found)]

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from ptxcore.ptx import Version
 
+_Row = tuple[frozenset[str], frozenset[str], list[Any]]  # tokens present, tokens absent, value
 _FOLDER = Path(__file__).with_name("forms")
 
 
@@ -30,7 +31,7 @@ class Language:
     families: frozenset[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Atom:
     """What one place in an operand list takes. A range of integers may be open at either end."""
 
@@ -70,6 +71,8 @@ class Forms:
     def __init__(self, name: str, entry: dict[str, Any], atoms: list[Atom]) -> None:
         self.name = name
         self._entry, self._atoms = entry, atoms
+        self._operands, self._needs = _rows(entry["operands"]), _rows(entry["needs"])
+        self.variants = functools.lru_cache(maxsize=4096)(self._variants)
 
     @functools.cached_property
     def patterns(self) -> list[Pattern]:
@@ -89,7 +92,7 @@ class Forms:
             places[group] += 1
         return tokens
 
-    def variants(self, tokens: frozenset[str]) -> list[Variant]:
+    def _variants(self, tokens: frozenset[str]) -> list[Variant]:
         """The operand lists of a form; none if it is not legal."""
         marks = {
             mark
@@ -100,8 +103,8 @@ class Forms:
         return [self._variant(tokens | {mark}) for mark in sorted(marks)]
 
     def _variant(self, tokens: frozenset[str]) -> Variant:
-        shape, *places = _decide(self._entry["operands"], tokens)
-        (needs,) = _decide(self._entry["needs"], tokens)
+        shape, *places = _decide(self._operands, tokens)
+        (needs,) = _decide(self._needs, tokens)
         return Variant(shape, tuple(self._atoms[place] for place in places), needs)
 
 
@@ -162,12 +165,15 @@ def _choice(text: str) -> Choice:
     return Choice(frozenset(text.removesuffix("?").split("|")), text.endswith("?"))
 
 
-def _decide(rows: list[list[Any]], tokens: frozenset[str]) -> list[Any]:
+def _rows(rows: list[list[Any]]) -> list[_Row]:
+    return [(*_condition(condition), rest) for condition, *rest in rows]
+
+
+def _decide(rows: list[_Row], tokens: frozenset[str]) -> list[Any]:
     """The rest of the first row whose condition holds."""
-    for row in rows:
-        present, absent = _condition(row[0])
+    for present, absent, rest in rows:
         if present <= tokens and absent.isdisjoint(tokens):
-            return row[1:]
+            return rest
     raise LookupError(f"the table has no row for {sorted(tokens)}")
 
 
