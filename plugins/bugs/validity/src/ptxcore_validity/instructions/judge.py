@@ -43,16 +43,15 @@ class _Judge:
         verdicts = self._verdicts
         for instruction in function.instructions:
             opcode = instruction.opcode
-            kinds = [
-                each.variable.type
-                if type(each) is Register and each.variable.vector == 1
-                else kind_of(each, function)
-                for each in instruction.operands
-            ]
-            key = (opcode.text, instruction.malformed, *kinds)
-            problems = verdicts.get(key)
+            parts: list[Kind] = [opcode.text, instruction.malformed]
+            for each in instruction.operands:
+                if type(each) is Register and (variable := each.variable).vector == 1:
+                    parts.append(variable.type)  # by far the commonest, so it is spared a call
+                else:
+                    parts.append(kind_of(each, function))
+            problems = verdicts.get(key := tuple(parts))
             if problems is None:
-                problems = verdicts[key] = list(self._problems(instruction, kinds))
+                problems = verdicts[key] = list(self._problems(instruction, parts[2:]))
             if instruction.guard:
                 problems = [*problems, *_guard_problems(instruction, function)]
             if "param" in opcode.spaces:
