@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ptxcore.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from ptxcore.api import check, check_text, parse_file
+    from ptxcore.api import architectures, check, check_text, parse_file
     from ptxcore.architecture import Architecture
     from ptxcore.commands import Command
     from ptxcore.context import Context
@@ -50,6 +50,7 @@ __all__ = [
     "Rule",
     "Severity",
     "SkippedRule",
+    "architectures",
     "check",
     "check_text",
     "hookimpl",
@@ -58,7 +59,7 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "api": "check check_text parse_file",
+    "api": "architectures check check_text parse_file",
     "architecture": "Architecture",
     "commands": "Command",
     "context": "Context",

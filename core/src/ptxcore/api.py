@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import TypeAlias
 
+from ptxcore.architecture import Architecture
 from ptxcore.checking.batch import Batch
 from ptxcore.checking.inputs import Source, text_of
 from ptxcore.checking.jobs import installed_plugins
@@ -15,6 +17,11 @@ from ptxcore.report import Report
 from ptxcore.settings import Projects, split_names
 
 _Path: TypeAlias = str | os.PathLike[str]
+
+
+def architectures() -> Mapping[str, Architecture]:
+    """The targets that the installed plugins describe, by name, oldest first."""
+    return MappingProxyType(installed_plugins().architectures)
 
 
 def parse_file(path: _Path) -> Module:

@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterable
 from typing import NoReturn
 
-from ptxcore import InputError, PtxcoreError, Severity, check_text, parse
+from ptxcore import InputError, PtxcoreError, Severity, architectures, check_text, parse
 from ptxcore.driver import CudaError, DeviceProperties, JitOptions
 from ptxcore.jit import JitLog
 from ptxcore.ptx import Module
 from ptxcore_mock.problems import NotValidatedWarning, warn
-from ptxcore_mock.profiles import architectures
 
 
 def compile_ptx(

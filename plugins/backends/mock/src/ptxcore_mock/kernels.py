@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
+from ptxcore import architectures
 from ptxcore.driver import CudaError, DeviceProperties, LaunchConfig
 from ptxcore.ptx import Function, Symbol, Variable, names_in
 from ptxcore_mock.heap import Allocation, invalid_value
-from ptxcore_mock.profiles import SHARED_BYTES_WITHOUT_OPT_IN, architectures
+from ptxcore_mock.profiles import SHARED_BYTES_WITHOUT_OPT_IN
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import metadata
 
-from ptxcore import Architecture, PtxcoreError
+from ptxcore import PtxcoreError, architectures
 from ptxcore.driver import DeviceProperties
 
 # What every GPU gives a block: the figures for a device that the SM tables do not describe.
@@ -70,19 +67,6 @@ def properties_of(device: str | Profile) -> DeviceProperties:
         threads_per_block=threads or _THREADS_PER_BLOCK,
         shared_bytes_per_block=shared or SHARED_BYTES_WITHOUT_OPT_IN,
     )
-
-
-@functools.cache
-def architectures() -> Mapping[str, Architecture]:
-    """What the installed plugins give through the hook `ptxcore_architectures`."""
-    found: dict[str, Architecture] = {}
-    for entry_point in metadata.entry_points(group="ptxcore"):
-        try:
-            hook = getattr(entry_point.load(), "ptxcore_architectures", tuple)
-            found |= {architecture.name: architecture for architecture in hook()}
-        except (Exception, SystemExit):  # noqa: BLE001 - the check of the first module names it
-            continue
-    return found
 
 
 def _named(name: str) -> Profile:

@@ -28,7 +28,7 @@ _LARGEST_METADATA_BYTES = 2**20
 SHARED_LIMIT = Rule(
     "shared-limit",
     group="validity",
-    severity=Severity.WARNING,
+    severity=Severity.ERROR,
     explanation="",
     needs=("architectures",),
 )
@@ -48,7 +48,6 @@ def _check_dynamic_shared(module: Module, context: Context) -> Iterator[Finding]
                 f"the launch takes {launch.dynamic_shared_bytes} bytes of dynamic shared memory "
                 f"({launch.origin}), and a block on {gpu} can have {limit}",
                 help="use smaller tiles or fewer pipeline stages",
-                severity=Severity.ERROR,
             )
 
 
