@@ -123,3 +123,22 @@ def test_a_target_newer_than_the_table_inherits_from_its_family():
     assert not found("cp.async.wait_all; tcgen05.fence::before_thread_sync;", "sm_107a", "9.4")
     (finding,) = found("wgmma.fence.sync.aligned;", "sm_107a", "9.4")
     assert finding.severity == "advice"
+
+
+@pytest.mark.parametrize(
+    ("header", "statement"),
+    [
+        (
+            "8.0 .target sm_80, texmode_independent .address_size 64 .global .samplerref s;",
+            "txq.filter_mode.b32 r, [s];",
+        ),
+        (
+            "2.3 .target sm_20 .address_size 64 .global .texref t;",
+            "tex.1d.v4.s32.s32 {r, r, r, r}, [t, {r}];",
+        ),
+    ],
+)
+def test_textures_and_samplers_may_be_named(header, statement):
+    text = f".version {header} .entry k() {{ .reg .b32 r; {statement} }}"
+    report = ptxcore.check_text(text, select=["validity"])
+    assert report.ok, report

@@ -9,7 +9,7 @@ from ptxcore import Context, Finding, Rule, Severity
 from ptxcore.ptx import Function, Instruction, Negated, Register
 from ptxcore_validity.instructions import opcodes, operands, parameters, table
 from ptxcore_validity.instructions.availability import unavailable
-from ptxcore_validity.instructions.kinds import UNKNOWN, Kind, kind_of
+from ptxcore_validity.instructions.kinds import OPAQUE, UNKNOWN, Kind, kind_of
 from ptxcore_validity.instructions.problem import Problem
 from ptxcore_validity.instructions.table import Variant
 from ptxcore_validity.instructions.wording import found
@@ -17,6 +17,8 @@ from ptxcore_validity.instructions.wording import found
 # Explaining a wrong opcode costs a thousand times more than passing a right one.
 _MOST_EXPLAINED = 500
 _LONGEST_OPCODE = 400
+# The table's needs are those of a texture or surface held in a register. Naming one is older.
+_HANDLES_SINCE = (3, 1)
 
 
 def findings_by_rule(context: Context) -> dict[Rule, list[Finding]]:
@@ -70,6 +72,9 @@ class _Judge:
             variants = fitting or variants
             if misfit:
                 yield misfit
+        version = self._context.module.version
+        if version and version < _HANDLES_SINCE and not OPAQUE.isdisjoint(_leaves(kinds)):
+            return
         needs = {f"`{opcode}`": [variant.needs for variant in variants]} if variants else {}
         specials = table.language().specials
         needs |= {f"`{kind}`": specials[kind][1:] for kind in _leaves(kinds) if kind in specials}

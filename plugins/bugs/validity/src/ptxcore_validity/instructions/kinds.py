@@ -36,7 +36,7 @@ UNKNOWN = "?"
 # The table tells integers apart only in this range.
 LOWEST, HIGHEST = -2, 257
 _COMPONENTS = frozenset("xyzwrgba")
-_OPAQUE = frozenset({"texref", "samplerref", "surfref"})
+OPAQUE = frozenset({"texref", "samplerref", "surfref"})
 
 
 def kind_of(operand: Operand | None, function: Function) -> Kind:
@@ -89,12 +89,12 @@ def _symbol_kind(symbol: Symbol, function: Function) -> str:
     match symbol.declaration:
         case Label():
             return "label"
-        case Variable(space="param") as variable if variable.type not in _OPAQUE:
+        case Variable(space="param") as variable if variable.type not in OPAQUE:
             if function.body and variable.start > function.body.start:
                 return "param"
             return "input" if function.is_kernel else "own"
         case Variable() as variable:
-            opaque = variable.type if variable.type in _OPAQUE else None
+            opaque = variable.type if variable.type in OPAQUE else None
             return opaque or ("texref" if variable.space == "tex" else variable.space)
         case Function() as callee:
             return "kernel" if callee.is_kernel else "function"

@@ -108,6 +108,8 @@ def _takes(atom: Atom, kind: Kind) -> bool:
         return kind[0] != "{" or _takes_vector(atom, kind[1:])
     if kind == "own":  # a device function's parameter, which has the rights of both
         return not atom.scalars.isdisjoint({"input", "param"})
+    if kind == "samplerref":  # the probe's texture mode has none, only their 64-bit handles
+        return not atom.scalars.isdisjoint({kind, "b64"})
     if kind[0] == "%":
         return language().specials.get(kind, [kind])[0] in atom.scalars
     return kind == UNKNOWN or kind in atom.scalars
