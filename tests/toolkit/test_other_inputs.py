@@ -15,11 +15,16 @@ from ptxcore_toolkit import binaries, tools
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, repository):
-    if not (shutil.which("cuobjdump") or os.environ.get("PTXCORE_REQUIRE_TOOLKIT")):
+    try:
+        cuobjdump = tools.find("cuobjdump")
+    except InputError:
+        if os.environ.get("PTXCORE_REQUIRE_TOOLKIT"):
+            raise
         pytest.skip("cuobjdump is not installed")
     folder = tmp_path_factory.mktemp("built")
     shutil.copy(repository / "tests/cases/uninitialized-read/row_sum.bad.cu", folder / "k.cu")
     (folder / "main.cpp").write_text("int main() {}")
+    (folder / "hopper.cu").write_text("__global__ void only_for_hopper() {}")
     for command in (
         "nvcc -c -lineinfo -Xcompiler -fPIC -arch=sm_80 k.cu -o k.o",
         "nvcc -fatbin -gencode arch=compute_80,code=compute_80 -arch=compute_90 k.cu",
@@ -28,9 +33,13 @@ def built(tmp_path_factory, repository):
         "g++ -shared k.o -o k.so.1",
         "g++ main.cpp k.o -Wl,--unresolved-symbols=ignore-all -o app",
         "g++ main.cpp -o host",
-        "cuobjdump -xptx all k.o",
+        "nvcc -c -arch=compute_80 -gencode arch=compute_90a,code=compute_90a k.cu -o both.o",
+        "nvcc -c -gencode arch=compute_90a,code=compute_90a hopper.cu",
+        "nvcc -fatbin -arch=sm_90a hopper.cu",
+        "ld -r both.o hopper.o -o mixed.o",
     ):
         subprocess.run(command.split(), cwd=folder, check=True, timeout=120)
+    subprocess.run([cuobjdump, "-xptx", "all", "k.o"], cwd=folder, check=True, timeout=120)
     return folder
 
 
@@ -50,6 +59,29 @@ def test_each_embedded_module_is_checked(cli, built, name, labels):
     assert {file["path"] for file in files} == {f"{built / name}[{label}]" for label in labels}
     for file in files:
         assert [finding["rule"] for finding in file["findings"]] == ["uninitialized-read"]
+
+
+@pytest.mark.toolkit
+@pytest.mark.parametrize(
+    ("name", "arch", "labels", "unloadable"),
+    [
+        ("k.fatbin", "sm_86", ["sm_80"], 0),
+        ("k.fatbin", "sm_120", ["sm_90"], 0),
+        ("k.fatbin", "sm_75", ["sm_80", "sm_90"], 2),
+        ("both.o", "sm_90a", ["sm_90a"], 0),
+        ("both.o", "sm_100", ["sm_80"], 0),
+        ("hopper.fatbin", "sm_90a", ["sm_90a"], 0),
+        ("hopper.fatbin", "sm_90", ["sm_90"], 0),
+        ("mixed.o", "sm_86", ["sm_80", "sm_90a,2"], 1),
+    ],
+)
+def test_a_gpu_is_asked_only_about_the_build_it_would_load(
+    cli, built, name, arch, labels, unloadable
+):
+    files = cli("check", built / name, "--json", "--arch", arch).json["files"]
+    assert {file["path"] for file in files} == {f"{built / name}[{label}]" for label in labels}
+    rules = [finding["rule"] for file in files for finding in file["findings"]]
+    assert rules.count("incompatible-arch") == unloadable
 
 
 @pytest.mark.toolkit

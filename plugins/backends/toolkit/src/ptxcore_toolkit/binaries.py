@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ptxcore import Input, InputError, InputReader, InputRequest
 from ptxcore_toolkit import tools
@@ -21,10 +22,19 @@ _HEADING = re.compile(
 # Each line of cuobjdump's header starts with a letter, and a module never does.
 _HEADER_END = re.compile(rb"^(?![A-Za-z])", re.MULTILINE)
 _FIELD = re.compile(r"^(\w+) = (.*?)\s*$", re.MULTILINE)
+_KERNEL = re.compile(rb"\.entry\s+([\w$%]+)")
+_TARGET = re.compile(r"sm_([0-9]{1,4})([af]?)")
 _NO_PTX = (
     "this binary holds no PTX; to embed it, build with a virtual target, "
     "such as `-gencode arch=compute_80,code=compute_80`"
 )
+
+
+class _Embedded(NamedTuple):
+    member: str
+    source: str
+    target: str
+    ptx: bytes
 
 
 def _claims(request: InputRequest) -> bool:
@@ -45,19 +55,46 @@ def _read(request: InputRequest) -> list[Input]:
         raise InputError("this binary holds no PTX, nor any other CUDA code")
     if done.status:
         raise InputError(f"cuobjdump cannot read this binary: {done.last_words()}")
+    modules = list(_modules(done.output, path))
+    if not modules:
+        raise InputError(_NO_PTX)
+    unused = _passed_over(modules, request.arch) if request.arch else set()
     seen: Counter[str] = Counter()
     inputs = []
-    for label, ptx in _modules(done.output, path):
+    for module in modules:
+        label = ",".join(filter(None, (module.member, module.source, module.target)))
         seen[label] += 1
         repeat = f",{seen[label]}" if seen[label] > 1 else ""
-        inputs.append(Input(name=f"{request.path}[{label}{repeat}]", ptx=ptx))
-    if not inputs:
-        raise InputError(_NO_PTX)
+        if module not in unused:
+            inputs.append(Input(name=f"{request.path}[{label}{repeat}]", ptx=module.ptx))
     return inputs
 
 
-def _modules(dump: bytes, path: str) -> Iterator[tuple[str, bytes]]:
-    """Each module, labelled by archive member, source and target, which survive a rebuild."""
+def _passed_over(modules: list[_Embedded], arch: str) -> set[_Embedded]:
+    """The builds of the same kernels for which the GPU has a better one, and so never loads."""
+    builds = defaultdict(list)
+    for module in modules:
+        # The dump does not say where one fatbin ends, and often names no source.
+        builds[module.member, module.source, frozenset(_KERNEL.findall(module.ptx))].append(module)
+    unused = set()
+    for group in builds.values():
+        best = max(_fit(module.target, arch) for module in group)
+        unused |= {module for module in group if _fit(module.target, arch) < best}
+    return unused
+
+
+def _fit(target: str, arch: str) -> tuple[int, int]:
+    """More for a newer or more specific target, and zeros for one that cannot build for `arch`."""
+    built, gpu = _TARGET.fullmatch(target), _TARGET.fullmatch(arch)
+    if not (built and gpu):
+        return 0, 0
+    number, limit = int(built[1]), int(gpu[1])
+    fits = {"": True, "f": number // 10 == limit // 10, "a": target == arch}
+    return (number, list(fits).index(built[2])) if number <= limit and fits[built[2]] else (0, 0)
+
+
+def _modules(dump: bytes, path: str) -> Iterator[_Embedded]:
+    """Each module with its archive member, source and target, which survive a rebuild."""
     headings = list(_HEADING.finditer(dump))
     ends = [*(heading.start() for heading in headings[1:]), len(dump)]
     member = ""
@@ -68,7 +105,7 @@ def _modules(dump: bytes, path: str) -> Iterator[tuple[str, bytes]]:
             header, *ptx = _HEADER_END.split(dump[heading.end() : end], maxsplit=1)
             fields = dict(_FIELD.findall(os.fsdecode(header)))
             source = re.split(r"[/\\]", fields.get("identifier", ""))[-1]
-            yield ",".join(filter(None, (member, source, fields.get("arch")))), b"".join(ptx)
+            yield _Embedded(member, source, fields.get("arch", ""), b"".join(ptx))
 
 
 READER = InputReader(name="binary", claims=_claims, read=_read, options=(tools.TIMEOUT,))
