@@ -37,6 +37,8 @@ def test_kernel_named_forms():
     [
         ("ptxas C:/Users/A B/x.ptx, line 8304; error   : bad", "C:/Users/A B/x.ptx", 8304),
         (r"1>  ptxas.exe C:\t\x.ptx, line 3; error   : bad", r"C:\t\x.ptx", 3),
+        ("1>ptxas C : /Users/a/x.ptx, line 12; error : bad", "C:/Users/a/x.ptx", 12),
+        (r"C:\new\k.cu(7): error : bad [C:\my app\k.vcxproj]", r"C:\new\k.cu", 7),
         ("1>CUDACOMPILE : ptxas error : bad", None, None),
         (r"2>C:\Program Files (x86)\k.cu(7): error : bad", r"C:\Program Files (x86)\k.cu", 7),
         ("ptxas-blackwell /tmp/a.ptx, line 4; error   : bad", "/tmp/a.ptx", 4),
@@ -52,6 +54,17 @@ def test_kernel_named_forms():
 def test_other_spellings(text, file, line):
     expected = Diagnostic(severity="error", message="bad", file=file, line=line)
     assert JitLog(text).diagnostics == (expected,)
+
+
+def test_msbuilds_project_does_not_hide_the_last_figure():
+    line = r"CUDACOMPILE : ptxas info : Used 8 registers, 64 bytes smem [C:\a\b.vcxproj]"
+    assert JitLog(line).resources[0].shared_bytes == 64
+
+
+@pytest.mark.parametrize("quote", [repr, json.dumps, lambda text: repr(text.encode() + b"\0")])
+def test_a_log_printed_as_a_string_is_the_same_log(quote):
+    text = NAMED + 'ptxas C:\\new\\k.ptx, line 4; error   : "bad"\r\n'
+    assert JitLog(f"RuntimeError: {quote(text)}").as_dict() == JitLog(text).as_dict()
 
 
 def test_old_and_cut_resource_lines():

@@ -10,6 +10,7 @@ from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.cli.listing import add_json_option, print_json
 from ptxcore.errors import InputError
 from ptxcore.jit import JitLog
+from ptxcore.output.jit import render
 from ptxcore.plugins import Plugins
 
 
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
     if arguments.json:
         print_json(**log.as_dict())
     else:
-        print(log.render(ptx_path=arguments.ptx, folder=str(Path(arguments.log).parent)))
+        print(render(log, arguments.ptx, str(Path(arguments.log).parent)))
     return 1 if log.errors() or log.warnings() else 0
 
 

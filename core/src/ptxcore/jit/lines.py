@@ -19,6 +19,12 @@ _WRAPPER = re.compile(
     r"\ufeff?(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}Z )?(?:#\d{1,9} [\d.]{1,12} )?"
     r"\s*+(?:\d{1,9}(?::\d{1,9})?>)?\s*+(?:CUDACOMPILE ?: )?"
 )
+# MSBuild ends an error or a warning with its project's path.
+_PROJECT = re.compile(r" \[[^\[\]]{1,1024}\.vcxproj\]$")
+# A log printed as a Python or JSON string is one line, with its line ends spelled out.
+_QUOTED = re.compile(r"\\n(?:ptxas|nvlink) ")
+_ESCAPE = re.compile(r"\\([nr\\'\"])")
+_SPLIT_DRIVE = re.compile(r"^([A-Za-z]) : (?=[/\\])")  # MSBuild's spelling of `C:/`
 _TOOL = re.compile(
     r"(?<![\w.-])(?P<tool>ptxas|nvlink|nvrtc|nvcc|fatbinary)(?:-[\w.]{1,20}?)?(?:\.exe)?[ :]"
 )
@@ -76,11 +82,19 @@ class Line(NamedTuple):
 
 def read_lines(log: str) -> Iterator[Line]:
     """The lines of `log` that NVIDIA's compilers wrote."""
-    log = log.replace("\xa0", " ")  # a log copied from a web page has these
-    for raw in re.split(r"[\r\n\0]", _COLOUR.sub("", log)):
-        text = _WRAPPER.sub("", raw, count=1).rstrip()
+    for raw in _split(log):
+        text = _PROJECT.sub("", _WRAPPER.sub("", raw, count=1).rstrip())
         if text and (line := _of_tool(text) or _of_linker(text) or _of_source(text)):
             yield line
+
+
+def _split(log: str) -> Iterator[str]:
+    log = log.replace("\xa0", " ")  # a log copied from a web page has these
+    for raw in re.split(r"[\r\n\0]", _COLOUR.sub("", log)):
+        if _QUOTED.search(raw):
+            yield from _ESCAPE.sub(lambda m: "\n" if m[1] in "nr" else m[1], raw).split("\n")
+        else:
+            yield raw
 
 
 def _of_tool(text: str) -> Line | None:
@@ -98,7 +112,7 @@ def _of_tool(text: str) -> Line | None:
     if continued := _CONTINUED.match(rest):
         return Line(tool, "info", rest[continued.end() :].strip())
     if located := _LOCATED.search(rest):
-        file = rest[: located.start()].removeprefix(": ").strip()
+        file = _SPLIT_DRIVE.sub(r"\1:", rest[: located.start()].removeprefix(": ").strip())
         message = rest[located.end() :].strip()
         on_disk = None if file == "application ptx input" else file
         return Line(tool, located["level"], message, on_disk, int(located["line"]))

@@ -65,15 +65,14 @@ class JitLog:
             "constant_banks": dict(self.constant_banks),
         }
 
-    def render(self, *, ptx_path: str | None = None, folder: str = ".") -> str:
+    def render(self, *, ptx_path: str | None = None) -> str:
         """The messages with excerpts, and a table of resources, safe to print.
 
-        `ptx_path` is the file for lines that name none. A relative path in the log is looked for
-        in the working directory, then in `folder`.
+        `ptx_path` is the file for lines that name none.
         """
         from ptxcore.output import jit
 
-        return jit.render(self, ptx_path, folder)
+        return jit.render(self, ptx_path, ".")
 
     @cached_property
     def _parsed(self) -> tuple[tuple[Diagnostic, ...], tuple[Resources, ...], Usage]:
