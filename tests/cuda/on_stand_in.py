@@ -73,7 +73,7 @@ def test_a_launch_arrives_byte_for_byte(device):
     out, stream, pair = device.allocate(32), device.create_stream(), bytes(range(16))
     config = LaunchConfig(grid=(2, 3, 4), block=(5, 6, 7), shared_size_bytes=80)
     device.load_ptx(PTX).get_kernel("echo").launch(config, np.uint8(200), pair, out, stream=stream)
-    shape = ["2,3,4", "5,6,7", "80", str(stream.handle)]
+    shape = ["2,3,4", "5,6,7", "80", str(stream._handle)]
     assert words("last_launch") == [*shape, "c8", pair.hex(), struct.pack("<Q", out.address).hex()]
 
 

@@ -212,3 +212,17 @@ def test_a_grid_that_the_driver_cannot_be_told_is_refused(grid):
 def test_malformed_jit_options_are_refused(option, value):
     with pytest.raises(ValueError, match=option):
         JitOptions(**{option: value})
+
+
+def test_an_event_that_could_not_be_recorded_is_no_leak(device):
+    device.backend.fail("record_event", "CUDA_ERROR_UNKNOWN")
+    with pytest.raises(CudaError, match="UNKNOWN"):
+        device.default_stream.record()
+    assert device.leaks() == device.backend.leaks() == []
+
+
+def test_the_default_stream_outlives_a_with_block(device):
+    with device.default_stream:
+        pass
+    device.default_stream.sync()
+    assert device.backend.calls[-1].name == "sync_stream"

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from ptxcore.driver.backend import Backend
 from ptxcore.driver.buffer import Buffer, allocate_array, plain_array
 from ptxcore.driver.choice import open_backend
 from ptxcore.driver.module import Module
-from ptxcore.driver.resources import Event, Resource, Stream
+from ptxcore.driver.resources import Event, Held, Resource, Stream, prepared
 from ptxcore.driver.values import CudaError, JitOptions
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from numpy.typing import DTypeLike, NDArray
-
-_Held = TypeVar("_Held", bound=Resource)
 
 
 class Device:
@@ -68,12 +64,12 @@ class Device:
         return allocate_array(self, shape, dtype)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Buffer:
-        return _prepared(self.empty(shape, dtype), lambda buffer: buffer.fill(0))
+        return prepared(self.empty(shape, dtype), lambda buffer: buffer.fill(0))
 
     def from_numpy(self, array: NDArray[Any], *, stream: Stream | None = None) -> Buffer:
         """A new buffer with a copy of the array, in C order."""
         new = self.empty(plain_array(array).shape, array.dtype)
-        return _prepared(new, lambda buffer: buffer.copy_from(array, stream=stream))
+        return prepared(new, lambda buffer: buffer.copy_from(array, stream=stream))
 
     def create_stream(self) -> Stream:
         return self._hold(Stream(self, self._open().create_stream(self.index)))
@@ -109,16 +105,6 @@ class Device:
             raise CudaError("CUDA_ERROR_INVALID_CONTEXT", f"{self!r} was used after it was closed")
         return self.backend
 
-    def _hold(self, resource: _Held) -> _Held:
+    def _hold(self, resource: Held) -> Held:
         self._held[resource] = None
         return resource
-
-
-def _prepared(buffer: Buffer, prepare: Callable[[Buffer], None]) -> Buffer:
-    """The caller never sees a buffer whose preparation fails, so could not free it."""
-    try:
-        prepare(buffer)
-    except BaseException:
-        with buffer:
-            raise
-    return buffer

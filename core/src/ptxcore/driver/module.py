@@ -26,18 +26,14 @@ class Module(Resource):
         super().__init__(device, handle)
         self.log = log
 
-    @property
-    def handle(self) -> int:
-        return self._handle_on(self.device)
-
     def get_kernel(self, name: str) -> Kernel:
         """A kernel, by its name in the PTX."""
-        handle = self.device.backend.get_kernel(self.device.index, self.handle, name)
+        handle = self.device.backend.get_kernel(self.device.index, self._live_handle, name)
         return Kernel(self, name, handle)
 
     def get_symbol(self, name: str) -> Buffer:
         """The memory of a `.global` or `.const` variable. It needs no closing."""
-        address, size = self.device.backend.get_symbol(self.device.index, self.handle, name)
+        address, size = self.device.backend.get_symbol(self.device.index, self._live_handle, name)
         return Buffer(self.device, address, size, owner=self)
 
     def _release(self, backend: Backend) -> None:
@@ -53,14 +49,16 @@ class Kernel:
         self._handle = handle
 
     @property
-    def handle(self) -> int:
+    def _live_handle(self) -> int:
         self.module._handle_on(self.module.device)
         return self._handle
 
     def allow_dynamic_shared(self, size_bytes: int) -> None:
         """Opt in to this much dynamic shared memory; a block gets only 48 KiB in all without."""
         device = self.module.device
-        device.backend.allow_dynamic_shared(device.index, self.handle, operator.index(size_bytes))
+        device.backend.allow_dynamic_shared(
+            device.index, self._live_handle, operator.index(size_bytes)
+        )
 
     def launch(
         self, config: LaunchConfig, *arguments: object, stream: Stream | None = None
@@ -75,7 +73,7 @@ class Kernel:
         device = self.module.device
         packed = tuple([self._packed(index, value) for index, value in enumerate(arguments)])
         queue = stream_handle(stream, device)
-        device.backend.launch(device.index, self.handle, config, packed, queue)
+        device.backend.launch(device.index, self._live_handle, config, packed, queue)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}>"

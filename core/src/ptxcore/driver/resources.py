@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from ptxcore.driver.values import CudaError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ptxcore.driver.backend import Backend
     from ptxcore.driver.device import Device
+
+Held = TypeVar("Held", bound="Resource")
 
 
 class Resource(ABC):
@@ -54,6 +58,10 @@ class Resource(ABC):
     @abstractmethod
     def _release(self, backend: Backend) -> None: ...
 
+    @property
+    def _live_handle(self) -> int:
+        return self._handle_on(self.device)
+
     def _handle_on(self, device: Device) -> int:
         """The handle, for a call on `device`."""
         if self.closed:
@@ -67,43 +75,39 @@ class Resource(ABC):
 class Stream(Resource):
     """A queue of work, from `Device.create_stream`."""
 
-    @property
-    def handle(self) -> int:
-        return self._handle_on(self.device)
-
     def record(self, event: Event | None = None) -> Event:
         """Record an event, a new one by default, that happens when the work so far is done."""
-        stream = self.handle
-        event = event or self.device.create_event()
+        stream = self._live_handle
+        if event is None:
+            return prepared(self.device.create_event(), self.record)
         self.device.backend.record_event(self.device.index, event._handle_on(self.device), stream)
         return event
 
     def wait(self, event: Event) -> None:
         """Make later work in this stream wait for the event."""
         device = self.device
-        device.backend.wait_event(device.index, self.handle, event._handle_on(device))
+        device.backend.wait_event(device.index, self._live_handle, event._handle_on(device))
 
     def sync(self) -> None:
-        self.device.backend.sync_stream(self.device.index, self.handle)
+        self.device.backend.sync_stream(self.device.index, self._live_handle)
+
+    def close(self) -> None:
+        if self._handle:  # the default stream is the driver's own, and lasts as long as the device
+            super().close()
 
     def _release(self, backend: Backend) -> None:
-        if self._handle:  # the default stream is the driver's own
-            backend.destroy_stream(self.device.index, self._handle)
+        backend.destroy_stream(self.device.index, self._handle)
 
 
 class Event(Resource):
     """A point in a stream. `end - start` is the time between two, in milliseconds."""
 
-    @property
-    def handle(self) -> int:
-        return self._handle_on(self.device)
-
     def sync(self) -> None:
-        self.device.backend.sync_event(self.device.index, self.handle)
+        self.device.backend.sync_event(self.device.index, self._live_handle)
 
     def __sub__(self, start: Event) -> float:
         device = self.device
-        return device.backend.elapsed_ms(device.index, start._handle_on(device), self.handle)
+        return device.backend.elapsed_ms(device.index, start._handle_on(device), self._live_handle)
 
     def _release(self, backend: Backend) -> None:
         backend.destroy_event(self.device.index, self._handle)
@@ -111,3 +115,13 @@ class Event(Resource):
 
 def stream_handle(stream: Stream | None, device: Device) -> int:
     return 0 if stream is None else stream._handle_on(device)
+
+
+def prepared(resource: Held, prepare: Callable[[Held], object]) -> Held:
+    """The caller never sees a resource whose preparation fails, so could not close it."""
+    try:
+        prepare(resource)
+    except BaseException:
+        with resource:
+            raise
+    return resource
