@@ -199,3 +199,12 @@ def test_old_hand_written_ptx():
 def test_comments_are_not_found_in_strings():
     module = parse('.file 1 "//host/k.cu" // one\n/* two\n*/')
     assert [comment.text for comment in module.comments()] == ["one", "two"]
+
+
+def test_a_source_path_has_its_escapes_undone():
+    module = parse(
+        '.version 8.0 .target sm_80 .file 1 "C:\\\\caf\\303\\251\\\\k.cu"\n'
+        ".entry k() {\n.loc 1 9 2\nret;\n}"
+    )
+    (position,) = module.source_of(module.kernels[0].instructions[0])
+    assert position.path == "C:\\café\\k.cu"

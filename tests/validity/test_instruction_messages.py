@@ -73,6 +73,8 @@ def test_a_mistake_is_named(statement, rule, words):
         "ld.global.u8 d, [d]; cvt.u32.u8 r, r;",
         "setp.lt.and.s32 p|q, r, 1, !p;",
         "vadd.s32.s32.s32 r, r.b0, r.h1;",
+        "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32.satfinite {r, r}, {r}, {r}, {r, r};",
+        "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64.rn {d, d}, {d}, {d}, {d, d};",
     ],
 )
 def test_what_ptxas_allows_beyond_the_plain_forms(statement):
@@ -94,6 +96,7 @@ def test_what_ptxas_allows_beyond_the_plain_forms(statement):
         (MMA.format("m16n8k16") + " {...}, {...};", "sm_75", "7.0", "needs sm_80"),
         (MMA.format("m16n8k8") + " {...}, {...};", "sm_70", "7.0", "needs sm_75"),
         ("mov.u32 r, %clusterid.x;", "sm_80", "8.0", "`%clusterid.x` needs sm_90"),
+        ("ld.global.L2::evict_last.v4.u64 {d, d, d, d}, [d];", "sm_90", "8.8", "needs sm_100"),
         ("min.f32 f, f, f, f;", "sm_90", "8.8", "needs sm_100"),
         ("vote.all.pred p, p;", "sm_70", "6.4", "not available on sm_70 after PTX 6.3"),
         ("cp.async.wait_all;", "compute_75", "7.0", "needs sm_80"),

@@ -1,8 +1,8 @@
 """Where the search starts: for each instruction, some opcodes and its operand templates.
 
-A seed need not be legal, and the seeds need not be complete. The search walks from each legal
-one to every form that is one modifier away, so only forms that differ from all others in several
-modifiers at once need a seed of their own. Braces expand as in a shell.
+A seed need not be legal. The search walks from each legal one to every form that is one modifier
+away, so a seed is needed only for forms that differ from all others in several modifiers at once,
+and for a modifier so rarely legal that a sample would miss it. Braces expand as in a shell.
 """
 
 from __future__ import annotations
@@ -86,9 +86,9 @@ _MOVEMENT: list[tuple[str, Templates]] = [
     ("isspacep.global", "pred_, b64_"),
     ("mapa.u64", "T0, T0, b32_"),
     ("getctarank.u64", "b32_, T0"),
-    (f"ld{_ORDERS}.global.b32", f"V0, [b64_]{_POLICY}"),
+    (f"ld{_ORDERS}.global.{{b32,L2::evict_last.v8.b32}}", f"V0, [b64_]{_POLICY}"),
     ("ldu.global.b32", "V0, [b64_]"),
-    (f"st{_ORDERS}.global.b32", f"[b64_], V0{_POLICY}"),
+    (f"st{_ORDERS}.global.{{b32,L2::evict_last.v8.b32}}", f"[b64_], V0{_POLICY}"),
     (f"st.async.{{{_COMPLETE},release.gpu.global}}.b32", "[b64_], V0(, [b64_])"),
     ("st.bulk", "[b64_], b64_, 0; [b64_], b32_, 0"),
     (f"multimem.ld_reduce{_ORDERS}{{,.acc::f32}}.{_ATOMIC}", "V0, [b64_]"),
@@ -218,7 +218,7 @@ _MATRICES: list[tuple[str, Templates]] = [
     ),
     (
         (
-            f"{_MMA}{{,.kind::f8f6f4}}.{_PRODUCTS} "
+            f"{_MMA}{{,.kind::f8f6f4,.satfinite,.rn}}.{_PRODUCTS} "
             f"{_MMA}.kind::{{mxf4,mxf4nvf4,mxf8f6f4}}.{_SCALED}."
             "f32.e2m1.e2m1.f32.{ue8m0,ue4m3}"
         ),

@@ -17,13 +17,21 @@ _PLAIN_DATA = re.compile(
     re.ASCII,
 )
 _TRAILING_COMMENT = re.compile(r"[ \t]*(//.*)?")
+# Compilers write each byte of a non-ASCII letter in octal.
+_PATH_ESCAPE = re.compile(r"\\\\|(?:\\[23][0-7]{2}){2,}")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[0] == "\\\\":
+        return "\\"
+    return bytes(int(digits, 8) for digits in escape[0].split("\\")[1:]).decode(errors="replace")
 
 
 def read_file(tokens: Tokens, sources: SourceMap) -> Directive:
     start = tokens.start
     tokens.expect(".file")
     number = tokens.take_integer()
-    path = tokens.take_kind("string", "a path in quotes")[1:-1].replace("\\\\", "\\")
+    path = _PATH_ESCAPE.sub(_unescaped, tokens.take_kind("string", "a path in quotes")[1:-1])
     if tokens.accept(","):  # a time stamp and a size
         tokens.separated(tokens.take_integer)
         sources.note_form("file-stamp", start, tokens.previous_end)
