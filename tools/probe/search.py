@@ -16,7 +16,7 @@ from .vocabulary import CLASS_OF, CLASSES, Form, canonical, of_class, slots
 # Forms that today's ISA has dropped can fail with errors that mention no version.
 _EARLIER = (oracle.Setting("sm_13", "1.3"), oracle.Setting("sm_70", "6.0"))
 _FEW_FORMS = 3000
-_UNRELATED_SAMPLE, _RELATED_SAMPLE = 6, 40
+_PLAIN_SAMPLE, _UNRELATED_SAMPLE, _RELATED_SAMPLE = 2, 6, 40
 # ptxas crashes on a stray `.cc`, and takes some stray opaque types by accident.
 _ONLY_FROM_SEEDS = {"shape", "opaque type", ".cc"}
 _MOST_OF_A_CLASS = {"type": 5}
@@ -98,6 +98,8 @@ def starting_points() -> dict[str, Start]:
 def find_uses(name: str, start: Start) -> list[Use]:
     search = _Search(name, start)
     search.ask(start.seeds)
+    # A random form already has most classes of modifier, and so refuses words such as `.nc`.
+    plainest = sorted(search.legal, key=len)[:_PLAIN_SAMPLE]
     rng = random.Random(name)
     known = None
     while known != (known := search.alphabet()):
@@ -108,7 +110,7 @@ def find_uses(name: str, start: Start) -> list[Use]:
         unrelated = set(CLASSES) - related - _ONLY_FROM_SEEDS - set(start.overlooked)
         for classes, size in ((unrelated, _UNRELATED_SAMPLE), (related, _RELATED_SAMPLE)):
             words = [word for group in sorted(classes) for word in CLASSES[group]]
-            sample = rng.sample(forms, min(size, len(forms)))
+            sample = plainest + rng.sample(forms, min(size, len(forms)))
             search.ask(near for form in sample for near in _any_edit(form, words))
         known_words = sorted({word for form in forms for word in form if CLASS_OF[word] != "shape"})
         search.ask(near for form in sample for near in _swaps(form, known_words))

@@ -101,10 +101,9 @@ def _against(
     lowest = nearest.targets[0].rstrip("+")
     least = max(nearest.first, language().targets[lowest])
     message = f"{subject} needs {_targets(windows)}, but `.target` is {target}"
-    advice = (
-        f"compile for {lowest}, or write `.target {lowest}`"
-        + f" and `.version {least}`" * bool(found and found < least)
-    )
+    advice = f"compile for {lowest}, or write `.target {lowest}`"
+    if found and found < least:
+        advice += f" and `.version {least}`"
     too_old = all(_rank(target) < _rank(window.targets[0]) for window in windows)
     certain = too_old or target in language().targets
     return Problem(UNAVAILABLE_INSTRUCTION, message, advice, certain)
