@@ -9,10 +9,12 @@ from ptxcore import Context, Finding, Rule, Severity
 from ptxcore.ptx import Function, Instruction, Negated, Register
 from ptxcore_validity.instructions import opcodes, operands, parameters, table
 from ptxcore_validity.instructions.availability import unavailable
-from ptxcore_validity.instructions.kinds import OPAQUE, UNKNOWN, Kind, kind_of
+from ptxcore_validity.instructions.kinds import UNKNOWN, Kind, kind_of
 from ptxcore_validity.instructions.problem import Problem
 from ptxcore_validity.instructions.table import Variant
 from ptxcore_validity.instructions.wording import found
+from ptxcore_validity.releases import NEWEST_PTX, is_newer_than_known
+from ptxcore_validity.symbols import OPAQUE_TYPES
 
 # Explaining a wrong opcode costs a thousand times more than passing a right one.
 _MOST_EXPLAINED = 500
@@ -73,7 +75,7 @@ class _Judge:
             if misfit:
                 yield misfit
         version = self._context.module.version
-        if version and version < _HANDLES_SINCE and not OPAQUE.isdisjoint(_leaves(kinds)):
+        if version and version < _HANDLES_SINCE and not OPAQUE_TYPES.isdisjoint(_leaves(kinds)):
             return
         needs = {f"`{opcode}`": [variant.needs for variant in variants]} if variants else {}
         specials = table.language().specials
@@ -83,7 +85,7 @@ class _Judge:
                 yield problem._replace(help=problem.help or opcodes.successors(opcode))
 
     def _look_up(self, opcode: str) -> tuple[list[Variant], list[Problem]]:
-        """An opcode's operand lists. If it is illegal: those of the nearest, and its problem."""
+        """An opcode's operand lists. If it is illegal: those that complete it, and its problem."""
         forms, modifiers = table.split(opcode) or (None, [])
         if forms and (variants := forms.variants(frozenset(forms.tokens(modifiers)))):
             return variants, []
@@ -96,9 +98,9 @@ class _Judge:
             problem, variants = opcodes.illegal_form(opcode, forms, modifiers)
         else:
             problem = opcodes.unknown_name(opcode)
-        version, known = self._context.module.version, table.language().version
-        if version and version > known:
-            caveat = f"it may be new in PTX {version}; ptxcore knows the forms of PTX {known}"
+        if is_newer_than_known(self._context.module):
+            version = self._context.module.version
+            caveat = f"it may be new in PTX {version}; ptxcore knows the forms of PTX {NEWEST_PTX}"
             return [], [problem._replace(help=caveat, certain=False)]
         return variants, [problem]
 

@@ -28,6 +28,7 @@ from ptxcore.ptx import (
     Variable,
     Vector,
 )
+from ptxcore_validity.symbols import OPAQUE_TYPES
 
 Kind: TypeAlias = "str | int | tuple[Kind, ...]"
 
@@ -36,7 +37,6 @@ UNKNOWN = "?"
 # The table tells integers apart only in this range.
 LOWEST, HIGHEST = -2, 257
 _COMPONENTS = frozenset("xyzwrgba")
-OPAQUE = frozenset({"texref", "samplerref", "surfref"})
 
 
 def kind_of(operand: Operand | None, function: Function) -> Kind:
@@ -89,12 +89,12 @@ def _symbol_kind(symbol: Symbol, function: Function) -> str:
     match symbol.declaration:
         case Label():
             return "label"
-        case Variable(space="param") as variable if variable.type not in OPAQUE:
+        case Variable(space="param") as variable if variable.type not in OPAQUE_TYPES:
             if function.body and variable.start > function.body.start:
                 return "param"
             return "input" if function.is_kernel else "own"
         case Variable() as variable:
-            opaque = variable.type if variable.type in OPAQUE else None
+            opaque = variable.type if variable.type in OPAQUE_TYPES else None
             return opaque or ("texref" if variable.space == "tex" else variable.space)
         case Function() as callee:
             return "kernel" if callee.is_kernel else "function"

@@ -56,13 +56,13 @@ def unknown_name(opcode: str) -> Problem:
 
 def illegal_form(opcode: str, forms: Forms, modifiers: list[str]) -> tuple[Problem, list[Variant]]:
     """What is wrong with a form, and the operand lists of the legal forms that complete it."""
+    if better := _longer_names(opcode, forms, modifiers):
+        message = f"`{opcode}` is not a form of `{forms.name}`"
+        return Problem(INVALID_MODIFIER, message, f"did you mean {either(better)}?"), []
     tokens = frozenset(forms.tokens(modifiers))
     edits = [(tokens - pattern.tokens, pattern.missing(tokens)) for pattern in forms.patterns]
     least = min(map(_cost, edits))
     nearest = [edit for edit in edits if _cost(edit) == least]
-    if better := _longer_names(opcode, forms, modifiers):
-        message = f"`{opcode}` is not a form of `{forms.name}`"
-        return Problem(INVALID_MODIFIER, message, f"did you mean {either(better)}?"), []
     # Where a word must go, what was meant is too uncertain to say what it would need.
     repairs = {
         tokens.union(added)

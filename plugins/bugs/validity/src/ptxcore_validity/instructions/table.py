@@ -24,7 +24,6 @@ _FOLDER = Path(__file__).with_name("forms")
 class Language:
     """What the table covers. `targets` gives the least version that ptxas takes for each."""
 
-    version: Version
     targets: dict[str, Version]
     class_of: dict[str, str]
     specials: dict[str, list[str]]
@@ -112,7 +111,6 @@ class Forms:
 def language() -> Language:
     data = _load("_language")
     return Language(
-        Version.parse(data["version"]),
         {name: Version.parse(least) for name, least in data["targets"].items()},
         {word: name for name, words in data["classes"].items() for word in words.split()},
         data["specials"],

@@ -6,11 +6,12 @@ from ptxcore.ptx import TYPE_BITS
 from ptxcore_validity.instructions.kinds import HIGHEST, LOWEST, Kind
 from ptxcore_validity.instructions.problem import either
 from ptxcore_validity.instructions.table import Atom
+from ptxcore_validity.symbols import OPAQUE_TYPES
 
 _SPACES = ("global", "shared", "const", "local")
 _WORDS = {
     **{space: f"a .{space} variable" for space in _SPACES},
-    **{name: f"a .{name}" for name in ("texref", "samplerref", "surfref")},
+    **{name: f"a .{name}" for name in OPAQUE_TYPES},
     "input": "a kernel's parameter",
     "own": "a function's parameter",
     "param": "a .param variable",
