@@ -10,6 +10,7 @@ PUBLIC_MODULES = (
     "ptxcore.driver",
     "ptxcore.jit",
     "ptxcore.testing",
+    "ptxcore.trace",
 )
 
 

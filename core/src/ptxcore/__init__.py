@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         ReportedNote,
         SkippedRule,
     )
-    from ptxcore.rules import Finding, Note, Rule, Severity
+    from ptxcore.rules import Finding, Note, Rule, Severity, Witness
 
 __all__ = [
     "Architecture",
@@ -50,6 +50,7 @@ __all__ = [
     "Rule",
     "Severity",
     "SkippedRule",
+    "Witness",
     "architectures",
     "check",
     "check_text",
@@ -69,7 +70,7 @@ _NAMES_BY_MODULE = {
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
     "SkippedRule",
-    "rules": "Finding Note Rule Severity",
+    "rules": "Finding Note Rule Severity Witness",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any misspelt name

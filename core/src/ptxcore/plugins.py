@@ -224,6 +224,7 @@ def _merged(first: Rule, second: Rule) -> Rule:
     )
     rule.module_checks.extend(dict.fromkeys(first.module_checks + second.module_checks))
     rule.function_checks.extend(dict.fromkeys(first.function_checks + second.function_checks))
+    rule.trace_checks.extend(dict.fromkeys(first.trace_checks + second.trace_checks))
     return rule
 
 

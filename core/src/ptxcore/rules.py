@@ -5,14 +5,18 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from ptxcore.context import Context
     from ptxcore.ptx import Function, Located, Module
+    from ptxcore.trace import Launch, Observer, Thread
 
 ModuleCheck: TypeAlias = "Callable[[Module, Context], Iterable[Finding]]"
 FunctionCheck: TypeAlias = "Callable[[Function, Context], Iterable[Finding]]"
+_Observer = TypeVar("_Observer", bound="Observer")
+TraceCheck: TypeAlias = "Callable[[_Observer, Context], Iterable[Finding]]"
+ObserverFactory: TypeAlias = "Callable[[Launch, Context], _Observer]"
 
 
 class Severity(enum.StrEnum):
@@ -46,6 +50,9 @@ class Rule:
     mandatory: bool = False
     module_checks: list[ModuleCheck] = field(default_factory=list, init=False, repr=False)
     function_checks: list[FunctionCheck] = field(default_factory=list, init=False, repr=False)
+    trace_checks: list[tuple[ObserverFactory[Any], TraceCheck[Any]]] = field(
+        default_factory=list, init=False, repr=False
+    )
 
     def on_module(self, check: ModuleCheck) -> ModuleCheck:
         """Decorate a check that sees each module once, whatever mistakes it holds."""
@@ -56,6 +63,20 @@ class Rule:
         """Decorate a check that sees each kernel and device function with an intact body."""
         self.function_checks.append(check)
         return check
+
+    def on_trace(
+        self, observer: ObserverFactory[_Observer]
+    ) -> Callable[[TraceCheck[_Observer]], TraceCheck[_Observer]]:
+        """Decorate a check that is given an observer, once that has seen all of a launch.
+
+        `observer(launch, context)` is called once for each launch, however many checks name it.
+        """
+
+        def add(check: TraceCheck[_Observer]) -> TraceCheck[_Observer]:
+            self.trace_checks.append((observer, check))
+            return check
+
+        return add
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +95,19 @@ class Finding:
     related: Sequence[Note] = ()
     severity: Severity | None = None
     cause: Hashable = None
+    witness: Witness | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Witness:
+    """One case of a fault in a trace: its threads, in the order of the finding's places.
+
+    `taint` is all that the case rests on, as bits of `ptxcore.trace.Taint`.
+    """
+
+    threads: Sequence[Thread] = ()
+    address: str | None = None
+    taint: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,143 @@
+"""The events of a trace. Each is one instruction, executed by many threads at once.
+
+Arrays have a row for each block of the batch and a column for each thread. An axis along which
+nothing varies may have length 1, as in NumPy's broadcasting. Entries outside `mask` mean nothing,
+and no array may be changed. Later releases may add events and fields.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy import bool_, int64, uint32
+    from numpy.typing import NDArray
+
+    from ptxcore.ptx import Instruction
+    from ptxcore.trace.launch import Batch, Region, Thread
+
+
+class Site(NamedTuple):
+    """An instruction, and the calls that led to it, outermost first."""
+
+    instruction: Instruction
+    calls: tuple[Instruction, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    """`mask` tells which threads take part, and `path_taint` what their being here rests on."""
+
+    site: Site
+    batch: Batch
+    mask: NDArray[bool_]
+    path_taint: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class AsyncOperation:
+    """A copy or `wgmma` in flight, until a `Completion` names it.
+
+    One that is `per_thread` stands for a copy by each thread, which only that thread can await.
+    """
+
+    site: Site
+    per_thread: bool
+
+
+@dataclass(slots=True, eq=False)
+class Access(Event):
+    """Each thread touches `size_bytes` at its offset into a region, within bounds and aligned.
+
+    `ordering` is `weak`, `volatile`, `relaxed`, `acquire`, `release` or `acq_rel`, and `scope` is
+    `cta`, `cluster`, `gpu` or `sys`. For a write, `values` holds what is written and `previous`
+    what was there, each with a third axis of elements.
+    """
+
+    kind: Literal["read", "write", "atomic"]
+    region: Region
+    offsets: NDArray[int64]
+    size_bytes: int
+    _: KW_ONLY
+    address_taint: int = 0
+    ordering: str = "weak"
+    scope: str = "gpu"
+    values: NDArray[Any] | None = None
+    previous: NDArray[Any] | None = None
+    value_taint: int = 0
+    operation: AsyncOperation | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Barrier(Event):
+    """Every thread of some blocks has arrived or exited, and they go on.
+
+    `arrivals` tells where they waited, and has several entries if that was in several places.
+    `exits` tells where the threads that had ended did so.
+    """
+
+    arrivals: Sequence[Event]
+    exits: Sequence[Event] = ()
+
+
+@dataclass(slots=True, eq=False)
+class WarpSync(Event):
+    """Each thread has met the lanes of its warp that are set in `members`."""
+
+    members: NDArray[uint32]
+
+
+@dataclass(slots=True, eq=False)
+class Fence(Event):
+    """`fence` or `membar`. `scope` is as in `Access`."""
+
+    scope: str
+
+
+@dataclass(slots=True, eq=False)
+class Phase:
+    """One use of an mbarrier or a counted barrier, in one block. It follows `previous`."""
+
+    row: int
+    previous: Phase | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Signal(Event):
+    """The threads of the phase's row arrive. `mask` has that row alone."""
+
+    phase: Phase
+
+
+@dataclass(slots=True, eq=False)
+class Wait(Event):
+    """The threads of the phase's row see it complete. `mask` has that row alone."""
+
+    phase: Phase
+
+
+@dataclass(slots=True, eq=False)
+class Completion(Event):
+    """The threads learn that these operations have finished."""
+
+    operations: Sequence[AsyncOperation]
+
+
+@dataclass(slots=True, eq=False)
+class Fault(Event):
+    """Something that is wrong by itself. `rule` is the id of the rule that reports it.
+
+    `threads` and `address` are one example. `taint` is what the fault rests on besides the path,
+    and `notes` names the other instructions that take part.
+    """
+
+    rule: str
+    message: str
+    threads: Sequence[Thread]
+    _: KW_ONLY
+    address: str | None = None
+    region: Region | None = None
+    taint: int = 0
+    notes: Sequence[tuple[Site, str]] = ()

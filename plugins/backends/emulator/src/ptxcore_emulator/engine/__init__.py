@@ -1,0 +1,1 @@
+"""Schedules threads and keeps their registers and memory."""

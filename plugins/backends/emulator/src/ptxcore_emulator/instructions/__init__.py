@@ -1,0 +1,1 @@
+"""The instructions that need more than their operands: memory, other threads or control."""

@@ -1,0 +1,1 @@
+"""What each instruction computes from its operands, for all threads at once."""
