@@ -1,0 +1,228 @@
+"""Logic, shifts and bit fields.
+
+NumPy, like PTX and unlike C, shifts every bit out when the amount is the width or more.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ptxcore.ptx import TYPE_BITS
+from ptxcore_emulator.semantics.arrays import Compute, constant, pack, unpack
+from ptxcore_emulator.semantics.forms import Array, Form, dtype_of
+from ptxcore_emulator.semantics.integers import INTEGERS, WORDS
+from ptxcore_emulator.semantics.table import Builder, Operation
+
+UNTYPED = ("b16", "b32", "b64")
+LOGIC: dict[str, Compute] = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+_FIELD_TYPES = (*WORDS, "u64", "s64")
+_ONES, _WORD_BITS, _LAST_BIT = constant(0xFFFF_FFFF, "u4"), constant(32, "u4"), constant(31, "u4")
+_BYTE = constant(0xFF, "u4")
+_REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], "u1")
+_NIBBLE_SHIFTS = np.arange(0, 16, 4, dtype="u4")
+# Each mode of `prmt` is four selectors of the generic form, chosen by two bits.
+_PERMUTATIONS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
+
+
+def amount_limiter(form: Form) -> Compute:
+    """What `.clamp` or `.wrap` does to a number of bits."""
+    if form.need("clamp", "wrap") == "clamp":
+        return lambda amount: np.minimum(amount, _WORD_BITS)
+    return lambda amount: amount & _LAST_BIT
+
+
+def _logic(form: Form) -> Operation:
+    kind = form.need("pred", *UNTYPED)
+    if form.name == "not":
+        return Operation((kind,), (kind,), np.invert)
+    return Operation((kind,), (kind, kind), LOGIC[form.name])
+
+
+def _logical_not(form: Form) -> Operation:
+    kind = form.need(*UNTYPED)
+    return Operation((kind,), (kind,), lambda a: np.logical_not(a).astype(a.dtype))
+
+
+def _lookup_logic(form: Form) -> Operation:
+    sources = (form.need("b32"),) * 4
+    word = form.take("and", "or")
+    if word is None:
+        return Operation(("b32",), sources, _look_up)
+
+    def compute(a: Array, b: Array, c: Array, table: Array, flag: Array) -> tuple[Array, Array]:
+        result = _look_up(a, b, c, table)
+        return result, LOGIC[word](result != 0, flag)
+
+    return Operation(("b32", "pred"), (*sources, "pred"), compute)
+
+
+def _look_up(a: Array, b: Array, c: Array, table: Array) -> Any:
+    """A tree of multiplexers over the truth table, which is always an immediate."""
+    entries, zero = int(table.flat[0]), np.zeros_like(c)
+    of_c = (zero, ~c, c, ~zero)
+    leaves = [of_c[entries >> shift & 3] for shift in (0, 2, 4, 6)]
+    return _merge(_merge(*leaves[:2], b), _merge(*leaves[2:], b), a)
+
+
+def _merge(*arrays: Array) -> Any:
+    where_clear, where_set, mask = arrays
+    return where_clear ^ (where_clear ^ where_set) & mask
+
+
+def _shift(form: Form) -> Operation:
+    kind = form.need(*UNTYPED, *INTEGERS)
+    shift: Compute = np.left_shift if form.name == "shl" else np.right_shift
+    dtype, width = dtype_of(kind), constant(TYPE_BITS[kind], "u4")
+    if np.can_cast("u4", dtype):
+        return Operation((kind,), (kind, "u32"), shift)
+    return Operation(
+        (kind,), (kind, "u32"), lambda a, b: shift(a, np.minimum(b, width).astype(dtype))
+    )
+
+
+def _funnel_shift(form: Form) -> Operation:
+    leftwards, limit = form.need("l", "r") == "l", amount_limiter(form)
+
+    def compute(low: Array, high: Array, amount: Array) -> Any:
+        amount = limit(amount)
+        if leftwards:
+            return high << amount | low >> _WORD_BITS - amount
+        return high << _WORD_BITS - amount | low >> amount
+
+    return Operation((form.need("b32"),), ("b32", "b32", "u32"), compute)
+
+
+def _population(form: Form) -> Operation:
+    kind = form.need("b32", "b64")
+    return Operation(("u32",), (kind,), lambda a: np.bitwise_count(a).astype("u4"))
+
+
+def _bit_length(values: Array) -> Any:
+    """Of values that are not negative."""
+    if values.itemsize == 8:
+        # With no two neighbouring bits set, rounding to a float cannot reach the next power.
+        values = values & ~(values >> 1)
+    return np.frexp(values.astype("f8"))[1].astype("u4")
+
+
+def _leading_zeros(form: Form) -> Operation:
+    kind = form.need("b32", "b64")
+    return Operation(("u32",), (kind,), lambda a: TYPE_BITS[kind] - _bit_length(a))
+
+
+def _find_highest(form: Form) -> Operation:
+    kind, from_top = form.need(*_FIELD_TYPES), form.take("shiftamt")
+    bits = TYPE_BITS[kind]
+
+    def compute(a: Array) -> Any:
+        length = _bit_length(a ^ a >> bits - 1 if kind[0] == "s" else a)
+        return np.where(length, bits - length, _ONES) if from_top else length - 1
+
+    return Operation(("u32",), (kind,), compute)
+
+
+def _find_nth(form: Form) -> Operation:
+    def compute(mask: Array, base: Array, offset: Array) -> Any:
+        mask, base, offset = mask[..., None], base[..., None], offset[..., None].astype("i8")
+        steps = np.arange(32, dtype="u4")
+        positions = base + steps * np.sign(offset)
+        is_set = (mask >> positions.astype("u4") & 1).astype("?")
+        found = is_set & (is_set.cumsum(axis=-1) == np.maximum(np.abs(offset), 1))
+        return np.where(found, positions, -1).max(axis=-1).astype("u4")
+
+    return Operation((form.need("b32"),), ("b32", "u32", "s32"), compute)
+
+
+def _reverse(form: Form) -> Operation:
+    kind = form.need("b32", "b64")
+    return Operation(
+        (kind,), (kind,), lambda a: pack(_REVERSED_BYTES[unpack(a, "u1")], a.dtype).byteswap()
+    )
+
+
+def _extract(form: Form) -> Operation:
+    kind = form.need(*_FIELD_TYPES)
+    dtype, bits = dtype_of(kind), TYPE_BITS[kind]
+    ones = ~constant(0, dtype)
+
+    def unsigned(a: Array, start: Array, length: Array) -> Any:
+        return a >> (start & _BYTE) & ~(ones << (length & _BYTE))
+
+    def signed(a: Array, start: Array, length: Array) -> Any:
+        spare = (bits - np.minimum(length & _BYTE, bits)).astype(dtype)
+        return a >> (start & _BYTE).astype(dtype) << spare >> spare
+
+    return Operation((kind,), (kind, "u32", "u32"), signed if kind[0] == "s" else unsigned)
+
+
+def _insert(form: Form) -> Operation:
+    kind = form.need("b32", "b64")
+    ones = ~constant(0, dtype_of(kind))
+
+    def compute(field: Array, base: Array, start: Array, length: Array) -> Any:
+        start = start & _BYTE
+        return _merge(base, field << start, ~(ones << (length & _BYTE)) << start)
+
+    return Operation((kind,), (kind, kind, "u32", "u32"), compute)
+
+
+def _extend(form: Form) -> Operation:
+    kind, limit = form.need(*WORDS), amount_limiter(form)
+
+    def compute(a: Array, length: Array) -> Any:
+        spare = (_WORD_BITS - limit(length)).view(a.dtype)
+        return a << spare >> spare
+
+    return Operation((kind,), (kind, "u32"), compute)
+
+
+def _mask(form: Form) -> Operation:
+    kind, limit = form.need("b32"), amount_limiter(form)
+    return Operation(
+        (kind,), ("u32", "u32"), lambda start, length: ~(_ONES << limit(length)) << limit(start)
+    )
+
+
+def _permute(form: Form) -> Operation:
+    sources, mode = (form.need("b32"),) * 3, form.take(*_PERMUTATIONS)
+    if mode is None:
+        return Operation(("b32",), sources, _select_bytes)
+    selectors = np.array(_PERMUTATIONS[mode], "u4")
+    return Operation(("b32",), sources, lambda a, b, c: _select_bytes(a, b, selectors[c & 3]))
+
+
+def _select_bytes(low: Array, high: Array, selector: Array) -> Array:
+    both = high.astype("u8") << _WORD_BITS | low
+    # The four selectors lead, so that NumPy's inner loops run along the threads.
+    nibbles = selector >> _NIBBLE_SHIFTS[:, None, None]
+    chosen = (both >> (nibbles & 7) * 8).astype("i1")
+    chosen >>= ((nibbles >> 3 & 1) * 7).astype("i1")
+    return pack(chosen.transpose(1, 2, 0), "u4")
+
+
+BUILDERS: dict[str, Builder] = {
+    **dict.fromkeys((*LOGIC, "not"), _logic),
+    **dict.fromkeys(("shl", "shr"), _shift),
+    "cnot": _logical_not,
+    "lop3": _lookup_logic,
+    "shf": _funnel_shift,
+    "popc": _population,
+    "clz": _leading_zeros,
+    "bfind": _find_highest,
+    "fns": _find_nth,
+    "brev": _reverse,
+    "bfe": _extract,
+    "bfi": _insert,
+    "szext": _extend,
+    "bmsk": _mask,
+    "prmt": _permute,
+}

@@ -1,0 +1,130 @@
+"""Floating-point formats: their bits as NumPy floats, and rounding to them."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ptxcore_emulator.semantics.arrays import Compute, clamp, constant
+from ptxcore_emulator.semantics.forms import Array
+
+ROUNDINGS = ("rn", "rz", "rm", "rp")
+TO_INTEGER: dict[str, Compute] = {
+    "rn": np.rint,
+    "rz": np.trunc,
+    "rm": np.floor,
+    "rp": np.ceil,
+    "rna": lambda x: np.trunc(x + np.copysign(0.5, x)),
+}
+_HALF_WORD = constant(16, "u4")
+
+
+@dataclass(frozen=True)
+class Format:
+    """Values travel as `carrier`, a NumPy float that holds each of them exactly."""
+
+    name: str
+    precision: int
+    min_exponent: int
+    largest: float
+    carrier: str
+
+    @property
+    def smallest_normal(self) -> float:
+        return 2.0**self.min_exponent
+
+    def decode(self, stored: Array) -> Array:
+        return stored
+
+    def encode(self, values: Array) -> Array:
+        return values
+
+    def round(self, exact: Array, mode: str) -> Any:
+        """Round to this format. An inexact f64 will do if it was rounded to odd."""
+        if mode == "rn" and self.name in ("f16", "f32", "f64"):
+            return exact.astype(self.carrier)
+        exact = exact.astype("f8", copy=False)
+        unit = np.maximum(np.frexp(exact)[1], self.min_exponent + 1) - self.precision
+        rounded = np.ldexp(TO_INTEGER[mode](np.ldexp(exact, -unit)), unit)
+        return self.limit(rounded, np.isfinite(exact), mode).astype(self.carrier)
+
+    def limit(self, rounded: Array, finite: Array, mode: str) -> Array:
+        """A `finite` result overflows to infinity only in a direction that the mode rounds in."""
+        low = -self.largest if mode in ("rz", "rp") else -np.inf
+        high = self.largest if mode in ("rz", "rm") else np.inf
+        return np.where(finite, clamp(rounded, low, high), rounded)
+
+    def flush(self, values: Array) -> Any:
+        """Subnormal numbers become zeros of the same sign."""
+        return values * (np.abs(values) >= self.smallest_normal)
+
+    def canonical(self, values: Array) -> Array:
+        """Every NaN becomes the one with all bits set but the sign."""
+        bits = np.iinfo(f"i{values.itemsize}")
+        return np.where(np.isnan(values), constant(bits.max, bits.dtype).view(values.dtype), values)
+
+
+class _Brain(Format):
+    def decode(self, stored: Array) -> Any:
+        return (stored.astype("u4") << _HALF_WORD).view("f4")
+
+    def encode(self, values: Array) -> Any:
+        return (values.view("u4") >> _HALF_WORD).astype("u2")
+
+
+class _Tensor(Format):
+    def encode(self, values: Array) -> Any:
+        return values.view("u4") & 0xFFFF_E000
+
+
+@dataclass(frozen=True)
+class _Tiny(Format):
+    """Eight bits or fewer, low in a byte. Conversions to these always saturate."""
+
+    library_name: str
+
+    @functools.cached_property
+    def _dtype(self) -> Any:
+        import ml_dtypes  # Slow to import, and few kernels need it.
+
+        return getattr(ml_dtypes, self.library_name)
+
+    def decode(self, stored: Array) -> Array:
+        return stored.view(self._dtype).astype(self.carrier)
+
+    def encode(self, values: Array) -> Array:
+        # NaN is all ones but the sign. In a format with no NaN that is the largest number.
+        all_ones = (1 << int(self.library_name[5]) - 1) - 1
+        return np.where(np.isnan(values), all_ones, values.astype(self._dtype).view("u1"))
+
+
+F32 = Format("f32", 24, -126, float(np.finfo("f4").max), "f4")
+F64 = Format("f64", 53, -1022, float(np.finfo("f8").max), "f8")
+FORMATS: dict[str, Format] = {
+    each.name: each
+    for each in (
+        F32,
+        F64,
+        Format("f16", 11, -14, 65504.0, "f2"),
+        _Brain("bf16", 8, -126, (2 - 2.0**-7) * 2.0**127, "f4"),
+        _Tensor("tf32", 11, -126, (2 - 2.0**-10) * 2.0**127, "f4"),
+        _Tiny("e4m3", 4, -6, 448.0, "f4", "float8_e4m3fn"),
+        _Tiny("e5m2", 3, -14, 57344.0, "f4", "float8_e5m2"),
+        _Tiny("e2m3", 4, 0, 7.5, "f4", "float6_e2m3fn"),
+        _Tiny("e3m2", 3, -2, 28.0, "f4", "float6_e3m2fn"),
+        _Tiny("e2m1", 2, 0, 6.0, "f4", "float4_e2m1fn"),
+    )
+}
+
+
+def saturate(values: Array) -> Array:
+    """`.sat`: clamp to [+0, 1], where NaN counts as 0."""
+    return np.where(values > 0, np.minimum(values, 1), 0)
+
+
+def rectify(values: Array) -> Array:
+    """`.relu`: negative numbers become +0."""
+    return np.where(values <= 0, 0, values)
