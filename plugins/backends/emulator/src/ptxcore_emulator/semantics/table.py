@@ -45,6 +45,7 @@ FAMILIES: dict[str, str] = {
     "bits": "and or xor not cnot lop3 shl shr shf popc clz bfind fns brev bfe bfi szext bmsk prmt",
     "comparisons": "set setp selp slct testp",
     "conversions": "cvt",
+    "matrix": "mma wmma movmatrix",
 }
 
 
