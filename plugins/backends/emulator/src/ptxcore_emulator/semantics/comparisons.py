@@ -13,7 +13,7 @@ from ptxcore_emulator.semantics.forms import Array, Form, dtype_of
 from ptxcore_emulator.semantics.integers import INTEGERS
 from ptxcore_emulator.semantics.table import FLOATS, Builder, Operation
 
-RELATIONS: dict[str, Compute] = {
+_RELATIONS: dict[str, Compute] = {
     "eq": np.equal,
     "ne": np.not_equal,
     "lt": np.less,
@@ -21,11 +21,11 @@ RELATIONS: dict[str, Compute] = {
     "gt": np.greater,
     "ge": np.greater_equal,
 }
-_UNSIGNED_RELATIONS = RELATIONS | {
-    alias: RELATIONS[word]
+UNSIGNED_RELATIONS = _RELATIONS | {
+    alias: _RELATIONS[word]
     for alias, word in {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.items()
 }
-_FLOAT_RELATIONS: dict[str, Compute] = RELATIONS | {
+_FLOAT_RELATIONS: dict[str, Compute] = _RELATIONS | {
     "ne": lambda a, b: (a < b) | (a > b),
     "equ": lambda a, b: ~((a < b) | (a > b)),
     "neu": np.not_equal,
@@ -42,7 +42,7 @@ _TYPES = (*UNTYPED, *INTEGERS, *FLOATS)
 def _relation(form: Form, kind: str) -> Compute:
     """Compares two operands. A packed type gives a pair of answers, along one more axis."""
     if kind not in FLOATS:
-        relations = RELATIONS if kind[0] == "s" else _UNSIGNED_RELATIONS
+        relations = _RELATIONS if kind[0] == "s" else UNSIGNED_RELATIONS
         return relations[form.need(*relations)]
     relation = _FLOAT_RELATIONS[form.need(*_FLOAT_RELATIONS)]
     element = element_of(kind)

@@ -45,6 +45,8 @@ FAMILIES: dict[str, str] = {
     "bits": "and or xor not cnot lop3 shl shr shf popc clz bfind fns brev bfe bfi szext bmsk prmt",
     "comparisons": "set setp selp slct testp",
     "conversions": "cvt",
+    "video": "vadd vsub vabsdiff vmin vmax vshl vshr vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2"
+    " vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4",
     "matrix": "mma wmma movmatrix",
 }
 
