@@ -64,6 +64,13 @@ def near_tie(rng, kind):
     return bits_of(np.array([a, b, c], dtype_of(kind)))
 
 
+def test_prmt_with_one_selector_for_all_threads():
+    case = Case("prmt.b32", 200)
+    for a, b, selector in case.rows:
+        for row in ([a, b, selector], [a, b, selector & 0x7777]):
+            assert run("prmt.b32", *row) == scalar_integers.expected(case.opcode, row)
+
+
 def test_lop3_follows_every_truth_table():
     assert [run("lop3.b32", 0xF0, 0xCC, 0xAA, table) & 0xFF for table in range(256)] == [
         *range(256)

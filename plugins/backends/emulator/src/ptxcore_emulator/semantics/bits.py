@@ -5,6 +5,8 @@ NumPy, like PTX and unlike C, shifts every bit out when the amount is the width 
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ _ONES, _WORD_BITS, _LAST_BIT = constant(0xFFFF_FFFF, "u4"), constant(32, "u4"), 
 _BYTE = constant(0xFF, "u4")
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], "u1")
 _NIBBLE_SHIFTS = np.arange(0, 16, 4, dtype="u4")
+_SIGN_SELECTORS = 0x8888
 # Each mode of `prmt` is four selectors of the generic form, chosen by two bits.
 _PERMUTATIONS = {
     "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
@@ -200,13 +203,32 @@ def _permute(form: Form) -> Operation:
     return Operation(("b32",), sources, lambda a, b, c: _select_bytes(a, b, selectors[c & 3]))
 
 
-def _select_bytes(low: Array, high: Array, selector: Array) -> Array:
+def _select_bytes(low: Array, high: Array, selector: Array) -> Any:
+    if selector.size == 1 and not selector.item() & _SIGN_SELECTORS:
+        words = low, high
+        parts = [
+            (words[word] << up >> down) & mask for word, up, down, mask in _moves(selector.item())
+        ]
+        return functools.reduce(np.bitwise_or, parts)
     both = high.astype("u8") << _WORD_BITS | low
     # The four selectors lead, so that NumPy's inner loops run along the threads.
     nibbles = selector >> _NIBBLE_SHIFTS[:, None, None]
     chosen = (both >> (nibbles & 7) * 8).astype("i1")
     chosen >>= ((nibbles >> 3 & 1) * 7).astype("i1")
     return pack(chosen.transpose(1, 2, 0), "u4")
+
+
+@functools.lru_cache(maxsize=1024)
+def _moves(selector: int) -> list[tuple[int, Array, Array, Array]]:
+    """A fixed permutation as words to shift up, shift down and mask."""
+    masks = Counter[tuple[int, int]]()
+    for place in range(4):
+        word, byte = divmod(selector >> 4 * place & 7, 4)
+        masks[word, 8 * (place - byte)] += 0xFF << 8 * place
+    return [
+        (word, constant(max(up, 0), "u4"), constant(max(-up, 0), "u4"), constant(mask, "u4"))
+        for (word, up), mask in masks.items()
+    ]
 
 
 BUILDERS: dict[str, Builder] = {

@@ -48,6 +48,9 @@ def fused(a: Array, b: Array, c: Array, target: Format, mode: str) -> Any:
         return -fused(-a, b, -c, target, "rp")
     if target is F64:
         return _fma_scaled(a, b, c, mode)
+    if target.name == "f16" and mode == "rn":
+        # f64 loses bits only of a product too small to move the addend.
+        return (a.astype("f8") * b + c).astype("f2")
     return round_pair(*two_sum(a.astype("f8") * b, c.astype("f8")), target, mode)
 
 

@@ -63,11 +63,20 @@ class Format:
 
     def canonical(self, values: Array) -> Array:
         """Every NaN becomes the one with all bits set but the sign."""
+        if not np.count_nonzero(nan := np.isnan(values)):
+            return values
         bits = np.iinfo(f"i{values.itemsize}")
-        return np.where(np.isnan(values), constant(bits.max, bits.dtype).view(values.dtype), values)
+        return np.where(nan, constant(bits.max, bits.dtype).view(values.dtype), values)
 
 
 class _Brain(Format):
+    def round(self, exact: Array, mode: str) -> Any:
+        if mode != "rn" or exact.dtype != "f4":
+            return super().round(exact, mode)
+        bits = exact.view("u4")
+        nearest = bits + (bits >> _HALF_WORD & 1) + 0x7FFF & 0xFFFF_0000
+        return np.where(np.isnan(exact), exact, nearest.view("f4"))
+
     def decode(self, stored: Array) -> Any:
         return (stored.astype("u4") << _HALF_WORD).view("f4")
 
