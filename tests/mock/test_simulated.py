@@ -9,7 +9,8 @@ import pytest
 
 import ptxcore
 from ptxcore.driver import Device, JitOptions, LaunchConfig, Pointer, open_backend
-from ptxcore_mock import MockBackend, NotComputedWarning, NotValidatedWarning, Profile, compiler
+from ptxcore.driver.simulation import compiler
+from ptxcore_mock import MockBackend, NotComputedWarning, NotValidatedWarning, Profile
 
 pytestmark = pytest.mark.filterwarnings("error")
 ONE = LaunchConfig(grid=1, block=1)
@@ -203,7 +204,7 @@ def test_without_rules_it_parses_and_says_so(device, ptx, refused, monkeypatch):
     def no_rules(*_, **__):
         raise ptxcore.PtxcoreError("no rules are installed")
 
-    monkeypatch.setattr(compiler, "check_text", no_rules)
+    monkeypatch.setattr(compiler, "validity_of", no_rules)
     with pytest.warns(NotValidatedWarning, match="only parsed.*no rules are installed"):
         module = device.load_ptx(ptx + "// not yet in the cache")
     assert "only parsed" in module.log.warnings()[0].message

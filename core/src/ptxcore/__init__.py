@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         Report,
         ReportedFinding,
         ReportedNote,
+        ReportedWitness,
         SkippedRule,
     )
     from ptxcore.rules import Finding, Note, Rule, Severity, Witness
@@ -47,6 +48,7 @@ __all__ = [
     "Report",
     "ReportedFinding",
     "ReportedNote",
+    "ReportedWitness",
     "Rule",
     "Severity",
     "SkippedRule",
@@ -69,7 +71,7 @@ _NAMES_BY_MODULE = {
     "inputs": "Input InputReader InputRequest KnownLaunch Option",
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
-    "SkippedRule",
+    "ReportedWitness SkippedRule",
     "rules": "Finding Note Rule Severity Witness",
 }
 

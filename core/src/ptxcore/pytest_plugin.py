@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ptxcore.driver import Backend, Device
 
 _CUT_SHORT = pytest.StashKey[bool]()
+_NO_SANITIZE = "ptxcore_no_sanitize"
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -20,9 +21,18 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         metavar="NAME",
         help="the backend of the `device` fixture (default: PTXCORE_BACKEND, else cuda)",
     )
+    parser.getgroup("ptxcore").addoption(
+        "--ptxcore-no-sanitize",
+        action="store_true",
+        help="run the `device` fixture's launches without the sanitizer",
+    )
     # The last fixture of a name wins, so ours would hide that of a plugin loaded earlier.
     if not any(hasattr(plugin, "device") for plugin in pluginmanager.get_plugins()):
         pluginmanager.register(_ShortName(), "ptxcore-device")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{_NO_SANITIZE}: run launches without the sanitizer")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -50,7 +60,8 @@ def ptxcore_device(request: pytest.FixtureRequest, ptxcore_backend: Backend) -> 
     """The backend's first device. A buffer, stream or event that is left open fails the test."""
     from ptxcore.driver import Device
 
-    with Device(backend=ptxcore_backend) as device:
+    off = request.config.getoption(_NO_SANITIZE) or request.node.get_closest_marker(_NO_SANITIZE)
+    with Device(backend=ptxcore_backend, sanitize=not off) as device:
         yield device
         # A test that stopped early never reached its cleanup, and has a better error to show.
         if not request.node.stash.get(_CUT_SHORT, False) and (leaks := device.leaks()):

@@ -89,6 +89,16 @@ class ReportedFinding:
     related: tuple[ReportedNote, ...] = ()
     count: int = 1
     repeats: tuple[Location, ...] = ()
+    witness: ReportedWitness | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportedWitness:
+    """One case of a fault: each thread's `%tid`, the `%ctaid` of each, and the address."""
+
+    threads: tuple[tuple[int, ...], ...] = ()
+    blocks: tuple[tuple[int, ...], ...] = ()
+    address: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

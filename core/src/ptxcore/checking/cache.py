@@ -24,7 +24,14 @@ from ptxcore.errors import PtxcoreError
 from ptxcore.inputs import KnownLaunch
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import SourcePosition
-from ptxcore.report import FileReport, KernelReport, Location, ReportedFinding, ReportedNote
+from ptxcore.report import (
+    FileReport,
+    KernelReport,
+    Location,
+    ReportedFinding,
+    ReportedNote,
+    ReportedWitness,
+)
 from ptxcore.rules import Severity
 
 _SUFFIX = ".ptxcore-result"
@@ -101,6 +108,7 @@ def _code_stamps(plugins: Plugins) -> Iterator[object]:
     code: list[object] = [Cache, *(plugin.module for plugin in plugins.installed)]
     for rule in plugins.rules.values():
         code += [*rule.module_checks, *rule.function_checks]
+        code += [part for pair in rule.trace_checks for part in pair]
     for package in sorted(set(map(package_of, code))):
         for path in sorted(_files_of(sys.modules.get(package))):
             with contextlib.suppress(OSError):
@@ -137,6 +145,9 @@ def _finding(fields: dict[str, Any]) -> ReportedFinding:
         ReportedNote(message=note["message"], location=_location(note["location"]))
         for note in fields["related"]
     )
+    if witness := fields["witness"]:
+        coordinates = {key: tuple(map(tuple, witness[key])) for key in ("threads", "blocks")}
+        fields["witness"] = ReportedWitness(**witness | coordinates)
     return ReportedFinding(**fields)
 
 

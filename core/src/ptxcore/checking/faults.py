@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import Module
-from ptxcore.rules import Finding, Note, Rule, Severity
+from ptxcore.rules import Finding, Note, Rule, Severity, Witness
 
 
 def require_finding(finding: object, module: Module) -> None:
@@ -29,6 +29,11 @@ def require_finding(finding: object, module: Module) -> None:
     if finding.severity is not None:
         Severity(finding.severity)
     hash(finding.cause)
+    if (witness := finding.witness) is not None:
+        if not (isinstance(witness, Witness) and isinstance(witness.address, str | None)):
+            raise TypeError("the `witness` of a finding must be a Witness, with a str for address")
+        if not all(len(each.thread) == len(each.block) == 3 for each in witness.threads):
+            raise TypeError("the threads of a witness must come from `Launch.thread`")
 
 
 def describe_crash(rule: Rule, check: object, error: BaseException, plugins: Plugins) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable
 
 from ptxcore.checking.locations import locate, source_lines
 from ptxcore.ptx import Function, Instruction, Module
-from ptxcore.report import ReportedFinding, ReportedNote
-from ptxcore.rules import Finding, Rule, Severity
+from ptxcore.report import ReportedFinding, ReportedNote, ReportedWitness
+from ptxcore.rules import Finding, Rule, Severity, Witness
 
 MAX_LISTED_REPEATS = 20
 
@@ -53,4 +53,14 @@ def _reported(
         ),
         count=len(copies),
         repeats=tuple(locate(module, copy.at) for copy in copies[1 : 1 + MAX_LISTED_REPEATS]),
+        witness=_witness(first.witness) if first.witness else None,
+    )
+
+
+def _witness(witness: Witness) -> ReportedWitness:
+    # A rule's coordinates may be NumPy's integers, which JSON does not take.
+    return ReportedWitness(
+        threads=tuple(tuple(map(int, each.thread)) for each in witness.threads),
+        blocks=tuple(tuple(map(int, each.block)) for each in witness.threads),
+        address=witness.address,
     )

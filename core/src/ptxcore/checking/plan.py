@@ -6,12 +6,13 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from ptxcore.checking.names import matches
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.errors import PtxcoreError
 from ptxcore.plugins import Plugins
-from ptxcore.ptx import Version
+from ptxcore.ptx import Function, Version
 from ptxcore.report import SkippedRule
-from ptxcore.rules import Rule, Severity
+from ptxcore.rules import Finding, Rule, Severity
 from ptxcore.settings import Settings
 
 # Settings may ignore one of these on a machine where no plugin gives it.
@@ -36,6 +37,18 @@ class Plan:
     bugs_only: bool
     reports_unused_suppressions: bool
     ignores_errors: bool
+
+    def wants(self, rule: Rule, finding: Finding) -> bool:
+        return not (self.bugs_only and (finding.severity or rule.severity) == Severity.ADVICE)
+
+    def allows(self, rule: Rule, function: Function | None) -> bool:
+        """Whether the settings waive a rule for this function."""
+        if function is None or rule.mandatory:
+            return False
+        return any(
+            _is_named(rule, waived) and matches(function.name, pattern)
+            for pattern, waived in self.allowances
+        )
 
 
 def plan_for(

@@ -58,11 +58,13 @@ class Runner:
         *,
         launches: Iterable[KnownLaunch] = (),
         propagate: bool = False,
+        obeys_comments: bool = True,
     ) -> None:
         self._module = module
         self._plan = plan
         self._plugins = plugins
         self._propagate = propagate
+        self._obeys_comments = obeys_comments
         self._rules = [plugins.rules[name] for name in plan.rules]
         self._context = Context(
             module,
@@ -138,30 +140,24 @@ class Runner:
     def _without_suppressed(self) -> tuple[list[tuple[Rule, Finding]], int]:
         suppressions = Suppressions(self._module)
         # Comments see even the findings that are not wanted, or they would seem unused.
-        judged = [(*pair, suppressions.covers(*pair)) for pair in self._found]
+        judged = [
+            (*pair, self._obeys_comments and suppressions.covers(*pair)) for pair in self._found
+        ]
         if self._plan.reports_unused_suppressions:
             judged += [(UNUSED_SUPPRESSION, f, False) for f in suppressions.unused(self._why_idle)]
         kept = []
         suppressed = 0
         for rule, finding, covered in judged:
             function = self._module.function_at(finding.at.start)
-            if self._plan.bugs_only and _severity(rule, finding) == Severity.ADVICE:
+            if not self._plan.wants(rule, finding):
                 continue
             if function in self._unpicked and not rule.mandatory:
                 continue
-            if covered or self._is_allowed(rule, function):
+            if covered or self._plan.allows(rule, function):
                 suppressed += 1
             else:
                 kept.append((rule, finding))
         return kept, suppressed
-
-    def _is_allowed(self, rule: Rule, function: Function | None) -> bool:
-        if function is None or rule.mandatory:
-            return False
-        return any(
-            (rule.id in waived or rule.group in waived) and names.matches(function.name, pattern)
-            for pattern, waived in self._plan.allowances
-        )
 
     def _why_idle(self, name: str, comment: Comment) -> str | None:
         named = [rule for rule in self._plugins.rules.values() if name in (rule.id, rule.group)]
@@ -171,6 +167,12 @@ class Runner:
             return "this rule cannot be suppressed"
         function = self._module.function_at(comment.start)
         cut_short = {*(rule.id for rule in self._crashes), *(skip.rule for skip in self._skipped)}
+        # A rule that only watches traces has not run here, and the sanitizer may need the comment.
+        cut_short |= {
+            rule.id
+            for rule in named
+            if rule.trace_checks and not (rule.module_checks or rule.function_checks)
+        }
         ran = all(rule in self._rules and rule.id not in cut_short for rule in named)
         return (
             "there is no such finding here" if ran and (not function or function.intact) else None

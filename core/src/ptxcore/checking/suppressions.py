@@ -64,7 +64,9 @@ class Suppressions:
         if not self._all or rule.mandatory:
             return False
         ends = (finding.at.start, max(finding.at.start, finding.at.end - 1))
-        keys = {(name, self._line(offset)) for name in (rule.id, rule.group) for offset in ends}
+        # Which access of a race comes first is chance, so a comment on either will do.
+        offsets = (*ends, *(note.at.start for note in finding.related if finding.witness))
+        keys = {(name, self._line(offset)) for name in (rule.id, rule.group) for offset in offsets}
         hits = {key for key in keys if key in self._by_line}
         self._needed |= hits
         return bool(hits)

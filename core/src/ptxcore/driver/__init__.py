@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from ptxcore.driver.choice import open_backend
     from ptxcore.driver.device import Device
     from ptxcore.driver.module import Kernel, Module
+    from ptxcore.driver.monitor import Monitor
     from ptxcore.driver.resources import Event, Stream
+    from ptxcore.driver.simulation.backend import SimulatedBackend
     from ptxcore.driver.values import (
         BackendUnavailableError,
         CudaError,
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
         JitOptions,
         LaunchConfig,
         Pointer,
+        SanitizerError,
     )
 
 __all__ = [
@@ -33,7 +36,10 @@ __all__ = [
     "Kernel",
     "LaunchConfig",
     "Module",
+    "Monitor",
     "Pointer",
+    "SanitizerError",
+    "SimulatedBackend",
     "Stream",
     "open_backend",
 ]
@@ -44,8 +50,11 @@ _NAMES_BY_MODULE = {
     "choice": "open_backend",
     "device": "Device",
     "module": "Kernel Module",
+    "monitor": "Monitor",
     "resources": "Event Stream",
-    "values": "BackendUnavailableError CudaError DeviceProperties JitOptions LaunchConfig Pointer",
+    "simulation.backend": "SimulatedBackend",
+    "values": "BackendUnavailableError CudaError DeviceProperties JitOptions LaunchConfig Pointer "
+    "SanitizerError",
 }
 
 if not TYPE_CHECKING:  # every command loads the backends' plugins, and few use a device

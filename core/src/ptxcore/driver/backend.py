@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
+    from ptxcore.driver.monitor import Monitor
     from ptxcore.driver.values import DeviceProperties, JitOptions, LaunchConfig
     from ptxcore.jit import JitLog
 
@@ -23,6 +24,11 @@ class Backend(ABC):
     @property
     def computes(self) -> bool:
         """Whether a launch runs the kernel, so that its results can be checked."""
+        return False
+
+    @property
+    def traces(self) -> bool:
+        """Whether `launch_traced` gives a trace, so that launches can be sanitized."""
         return False
 
     @abstractmethod
@@ -132,6 +138,18 @@ class Backend(ABC):
 
         CUDA_ERROR_INVALID_VALUE for a wrong argument count or size, or a launch over the limits.
         """
+
+    def launch_traced(
+        self,
+        device: int,
+        kernel: int,
+        config: LaunchConfig,
+        arguments: Sequence[bytes],
+        stream: int,
+        monitor: Monitor,
+    ) -> None:
+        """Like `launch`. A backend that `traces` runs the kernel now, and tells the monitor."""
+        self.launch(device, kernel, config, arguments, stream)
 
     @abstractmethod
     def sync(self, device: int) -> None:

@@ -15,22 +15,32 @@ from ptxcore.driver.values import CudaError, JitOptions
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
+    from ptxcore.driver.sanitizing import SanitizedLauncher
+
 
 class Device:
     """One GPU of a backend, which is given as an object or by name as for `open_backend`.
 
     Closing the device closes a backend that it opened, and with it all that is left on the GPU.
     A backend that was given as an object stays open and untouched, so it can be asked about leaks.
+    With `sanitize`, on a backend that `traces`, a launch with a finding raises SanitizerError.
     """
 
-    def __init__(self, index: int = 0, *, backend: Backend | str | None = None) -> None:
+    def __init__(
+        self, index: int = 0, *, backend: Backend | str | None = None, sanitize: bool = True
+    ) -> None:
         self.index = operator.index(index)
         self.backend = backend if isinstance(backend, Backend) else open_backend(backend)
         self._owns_backend = self.backend is not backend
         self._closed = False
         self._held: dict[Resource, None] = {}
+        self._sanitizer: SanitizedLauncher | None = None
         try:
             self.properties = self.backend.device_properties(self.index)
+            if sanitize and self.backend.traces:
+                from ptxcore.driver.sanitizing import SanitizedLauncher
+
+                self._sanitizer = SanitizedLauncher()
         except BaseException:
             self.close()
             raise

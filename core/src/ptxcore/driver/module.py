@@ -68,12 +68,17 @@ class Kernel:
         An argument is a Buffer, None for a null pointer, a NumPy scalar or record, a ctypes value,
         or bytes. A Python number has no width, and raises TypeError.
         """
+        __tracebackhide__ = True
         if not isinstance(config, LaunchConfig):
             raise TypeError("launch() takes a LaunchConfig first, then the kernel's arguments")
         device = self.module.device
         packed = tuple([self._packed(index, value) for index, value in enumerate(arguments)])
         queue = stream_handle(stream, device)
-        device.backend.launch(device.index, self._live_handle, config, packed, queue)
+        call = (device.index, self._live_handle, config, packed, queue)
+        if device._sanitizer:
+            device._sanitizer.run(lambda monitor: device.backend.launch_traced(*call, monitor))
+        else:
+            device.backend.launch(*call)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}>"

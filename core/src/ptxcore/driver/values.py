@@ -6,10 +6,14 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex
 
 from ptxcore.errors import PtxcoreError
 from ptxcore.jit import JitLog
+from ptxcore.output.terminal import printable
+
+if TYPE_CHECKING:
+    from ptxcore.report import Report
 
 _TARGET = re.compile(r"sm_[1-9][0-9]{1,3}[af]?")
 _UNSIGNED_LIMIT = 2**32
@@ -30,6 +34,18 @@ class CudaError(PtxcoreError):
     def __str__(self) -> str:
         head = f"{self.name}: {self.message}" if self.message else self.name
         return f"{head}\n{self.log.error}".rstrip() if self.log is not None else head
+
+
+class SanitizerError(PtxcoreError):
+    """The sanitizer found a fault in a launch, or one of its rules failed: see `report`."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        failures = (printable(str(failure)) for failure in self.report.failures)
+        return "\n".join(["the launch did not pass the sanitizer", *failures, str(self.report)])
 
 
 class BackendUnavailableError(PtxcoreError):

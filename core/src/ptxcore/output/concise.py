@@ -33,6 +33,8 @@ def _line(path: str, finding: ReportedFinding) -> Iterator[Styled]:
         asides.append(wording.place(wording.ptx_position(path, finding.location)))
     if finding.kernel:
         asides.append(f"in {wording.kernel_name(finding.kernel)}")
+    if case := wording.witness(finding):
+        asides.append(case)
     if finding.count > 1:
         asides.append(f"{finding.count} times")
     if asides:

@@ -47,6 +47,8 @@ class _Printer:
             position = wording.own_source(location) or wording.ptx_position(self._path, location)
             yield from self._remark("note", f"{wording.place(position)}: {note.message}")
             yield from self._excerpts(location, _MARGIN)
+        if case := wording.witness(finding):
+            yield from self._remark("witness", case)
         if finding.kernel:
             yield from self._remark("in", wording.kernel_name(finding.kernel))
         if finding.count > 1:

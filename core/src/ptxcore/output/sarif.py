@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -77,7 +78,7 @@ def _results(file: FileReport) -> Iterator[_Json]:
             names = {"name": wording.kernel_name(finding.kernel), "decoratedName": finding.kernel}
             location["logicalLocations"] = [{**names, "kind": "function"}]
         text = "\n".join([finding.message, *wording.details(file.path, finding)])
-        yield {
+        result = {
             "ruleId": finding.rule,
             "level": _LEVELS[finding.severity],
             "message": _message(text),
@@ -86,6 +87,9 @@ def _results(file: FileReport) -> Iterator[_Json]:
             "occurrenceCount": finding.count,
             "partialFingerprints": {"ptxcore/v1": f"{digest[:32]}:{seen[identity]}"},
         }
+        if finding.witness:
+            result["properties"] = {"witness": dataclasses.asdict(finding.witness)}
+        yield result
 
 
 def _related(path: str, finding: ReportedFinding) -> list[_Json]:

@@ -73,6 +73,18 @@ def repeats(finding: ReportedFinding) -> str:
     return f"repeated {counted(finding.count - 1, 'time')}, at PTX {noun} {lines}{more}"
 
 
+def witness(finding: ReportedFinding) -> str:
+    """`thread 0 of block 0 and thread 64 of block 0, at tile+256`; empty if there is none."""
+    case = finding.witness
+    if case is None:
+        return ""
+    from ptxcore.trace import Thread
+
+    pairs = zip(case.blocks, case.threads, strict=True)
+    threads = " and ".join(str(Thread._make(pair)) for pair in pairs)
+    return printable(", ".join(filter(None, [threads, case.address and f"at {case.address}"])))
+
+
 def details(path: str, finding: ReportedFinding) -> Iterator[str]:
     """The lines that follow the message where a format has room only for text."""
     function = f" in {kernel_name(finding.kernel)}" if finding.kernel else ""
@@ -80,6 +92,8 @@ def details(path: str, finding: ReportedFinding) -> Iterator[str]:
     yield f"{where}{function}: {printable(finding.location.instruction)}".removesuffix(": ")
     for note in finding.related:
         yield f"{place(annotated_position(path, note.location))}: {printable(note.message)}"
+    if case := witness(finding):
+        yield f"witness: {case}"
     if finding.count > 1:
         yield repeats(finding)
     if finding.help:

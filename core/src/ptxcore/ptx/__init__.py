@@ -34,6 +34,7 @@ from ptxcore.ptx.operands import (
     Vector,
     names_in,
 )
+from ptxcore.ptx.reach import reached_variables
 from ptxcore.ptx.reader import parse
 from ptxcore.ptx.sources import SourcePosition
 from ptxcore.ptx.types import TYPE_BITS
@@ -74,4 +75,5 @@ __all__ = [
     "Version",
     "names_in",
     "parse",
+    "reached_variables",
 ]

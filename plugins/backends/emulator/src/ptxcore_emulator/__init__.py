@@ -2,10 +2,33 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ptxcore import hookimpl
-from ptxcore.driver import BackendFactory
+from ptxcore.driver import Backend, BackendFactory
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.backend import EmulatorBackend
+
+__all__ = ["EmulatorBackend"]
 
 
 @hookimpl
 def ptxcore_backends() -> list[BackendFactory]:
-    return []
+    """Give the backend `emulator`."""
+    return [BackendFactory(name="emulator", create=lambda: _backend_class()())]
+
+
+def _backend_class() -> type[Backend]:
+    """Imported on first use, because every command loads this module and few need NumPy."""
+    from ptxcore_emulator.backend import EmulatorBackend
+
+    return EmulatorBackend
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return _backend_class()
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,7 +9,7 @@ from ptxcore import PtxcoreError, architectures
 from ptxcore.driver import DeviceProperties
 
 # What every GPU gives a block: the figures for a device that the SM tables do not describe.
-SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
+_SHARED_BYTES = 48 * 1024
 _THREADS_PER_BLOCK = 1024
 
 
@@ -65,7 +65,7 @@ def properties_of(device: str | Profile) -> DeviceProperties:
         multiprocessors=profile.multiprocessors,
         memory_bytes=profile.memory_bytes,
         threads_per_block=threads or _THREADS_PER_BLOCK,
-        shared_bytes_per_block=shared or SHARED_BYTES_WITHOUT_OPT_IN,
+        shared_bytes_per_block=shared or _SHARED_BYTES,
     )
 
 

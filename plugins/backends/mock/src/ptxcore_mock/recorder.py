@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, get_args
 
-from ptxcore.driver import Backend, Buffer, CudaError, LaunchConfig, Pointer
+from ptxcore.driver import Backend, Buffer, CudaError, LaunchConfig, Monitor, Pointer
 from ptxcore_mock import history
 from ptxcore_mock.calls import METHODS, Call, CallBackend, copy_of, shown
 from ptxcore_mock.history import Copy, Direction, Launch, Leak
@@ -33,10 +33,15 @@ class RecordingBackend(CallBackend):
         self._counts: Counter[str] = Counter()
         self._faults: dict[tuple[str, int], str] = {}
         self._lock = threading.RLock()
+        self._monitor: Monitor | None = None
 
     @property
     def computes(self) -> bool:
         return self._backend.computes
+
+    @property
+    def traces(self) -> bool:
+        return self._backend.traces
 
     @property
     def calls(self) -> list[Call]:
@@ -112,6 +117,23 @@ class RecordingBackend(CallBackend):
 
         write(Recording(self.computes, self.calls), path)
 
+    def launch_traced(
+        self,
+        device: int,
+        kernel: int,
+        config: LaunchConfig,
+        arguments: Sequence[bytes],
+        stream: int,
+        monitor: Monitor,
+    ) -> None:
+        """Recorded as a plain `launch`, so that a recording is the same with the sanitizer."""
+        with self._lock:
+            self._monitor = monitor
+            try:
+                self.launch(device, kernel, config, arguments, stream)
+            finally:
+                self._monitor = None
+
     def close(self) -> None:
         with self._lock:
             self._backend.close()
@@ -130,7 +152,10 @@ class RecordingBackend(CallBackend):
             try:
                 if self._faults and (error := self._faults.pop((name, self._counts[name]), None)):
                     raise CudaError(error, f"injected into {call}")
-                call.result = getattr(self._backend, name)(*call.arguments.values())
+                method, values = name, list(call.arguments.values())
+                if self._monitor and name == "launch":
+                    method, values = "launch_traced", [*values, self._monitor]
+                call.result = getattr(self._backend, method)(*values)
             except CudaError as refusal:
                 call.error = copy_of(refusal)
                 self._calls.append(call)

@@ -10,6 +10,7 @@ from ptxcore.driver import CudaError
 from ptxcore.ptx import (
     TYPE_BITS,
     Float,
+    Function,
     Generic,
     Integer,
     Masked,
@@ -19,11 +20,36 @@ from ptxcore.ptx import (
     Symbol,
     Variable,
     Vector,
+    reached_variables,
 )
 from ptxcore_mock.heap import Allocation, Heap
 
 
-def place_symbols(module: Module, heap: Heap) -> dict[str, Allocation]:
+class Symbols:
+    """One loaded module's."""
+
+    def __init__(self, module: Module, heap: Heap) -> None:
+        self._heap = heap
+        self._placed = _place(module, heap)
+        self._globals: dict[Function, list[Allocation]] = {}
+
+    def symbol(self, name: str) -> tuple[int, int] | None:
+        found = self._placed.get(name)
+        return (found.address, found.memory.size_bytes) if found else None
+
+    def globals_of(self, kernel: Function) -> list[Allocation]:
+        """The memory of the `.global` variables that a kernel can reach."""
+        if kernel not in self._globals:
+            names = (each.name for each in reached_variables(kernel) if each.space == "global")
+            self._globals[kernel] = [self._placed[name] for name in names if name in self._placed]
+        return self._globals[kernel]
+
+    def unload(self) -> None:
+        for allocation in self._placed.values():
+            self._heap.release(allocation)
+
+
+def _place(module: Module, heap: Heap) -> dict[str, Allocation]:
     variables = {
         variable.name: variable
         for variable in module.variables

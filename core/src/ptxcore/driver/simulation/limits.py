@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ptxcore import architectures
-from ptxcore.driver import CudaError, DeviceProperties, LaunchConfig
-from ptxcore.ptx import Function, Symbol, Variable, names_in
-from ptxcore_mock.heap import Allocation, invalid_value
-from ptxcore_mock.profiles import SHARED_BYTES_WITHOUT_OPT_IN
+from ptxcore.api import architectures
+from ptxcore.driver.values import CudaError, DeviceProperties, LaunchConfig
+from ptxcore.ptx import Function, reached_variables
 
+SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 
 
-class LoadedKernel:
-    """`globals` is the memory of the `.global` variables that the kernel can reach."""
+class KernelLimits:
+    """One loaded kernel's."""
 
-    def __init__(
-        self, function: Function, device: DeviceProperties, symbols: Mapping[str, Allocation]
-    ) -> None:
+    def __init__(self, function: Function, device: DeviceProperties) -> None:
+        self.function = function
         self.name = function.name
         self._device = device
         self._parameters = [(found.name, found.size_bytes) for found in function.parameters]
-        self._required_block = _extent(function, "reqntid")
-        self._largest_block = _extent(function, "maxntid")
+        self._required_block = extent(function, "reqntid")
+        self._largest_block = extent(function, "maxntid")
         counts_clusters = function.directive("blocksareclusters")
-        self._cluster = None if counts_clusters else _extent(function, "reqnctapercluster")
-        reached = _reached_variables(function)
-        self.globals = [
-            symbols[v.name] for v in reached if v.space == "global" and v.name in symbols
-        ]
+        self._cluster = None if counts_clusters else extent(function, "reqnctapercluster")
+        reached = reached_variables(function)
         # Without padding or unused arrays, so that it is never more than a compiler's figure.
         self._static_shared = sum(v.size_bytes for v in reached if v.space == "shared")
         self._allowed_shared: int | None = None
@@ -104,23 +99,11 @@ class LoadedKernel:
         )
 
 
-def _extent(function: Function, name: str) -> tuple[int, ...] | None:
+def invalid_value(message: str) -> CudaError:
+    return CudaError("CUDA_ERROR_INVALID_VALUE", message)
+
+
+def extent(function: Function, name: str) -> tuple[int, ...] | None:
     directive = function.directive(name)
     sizes = [n for n in directive.values if isinstance(n, int) and n > 0] if directive else []
     return (*sizes, 1, 1)[:3] if sizes else None
-
-
-def _reached_variables(kernel: Function) -> list[Variable]:
-    """The variables that a kernel names, itself or through the functions that it names."""
-    functions = [kernel]
-    seen: set[object] = {kernel}
-    for function in functions:
-        operands = (operand for found in function.instructions for operand in found.operands)
-        for name in (name for operand in operands for name in names_in(operand)):
-            found = name.declaration if isinstance(name, Symbol) else None
-            if isinstance(found, Function):
-                found = found.definition or found
-                if found not in seen and not found.is_kernel:
-                    functions.append(found)
-            seen.add(found)
-    return [found for found in seen if isinstance(found, Variable)]

@@ -7,49 +7,76 @@ import re
 from collections.abc import Iterable
 from typing import NoReturn
 
-from ptxcore import InputError, PtxcoreError, Severity, architectures, check_text, parse
-from ptxcore.driver import CudaError, DeviceProperties, JitOptions
+from ptxcore.api import architectures
+from ptxcore.checking.inputs import text_of
+from ptxcore.checking.jobs import installed_plugins
+from ptxcore.checking.plan import plan_for
+from ptxcore.checking.runner import Runner, collector_paused
+from ptxcore.driver.values import CudaError, DeviceProperties, JitOptions
+from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.jit import JitLog
-from ptxcore.ptx import Module
-from ptxcore_mock.problems import NotValidatedWarning, warn
+from ptxcore.output.terminal import printable
+from ptxcore.ptx import Module, parse
+from ptxcore.report import Report
+from ptxcore.rules import Severity
+from ptxcore.settings import Settings
 
 
 def compile_ptx(
-    ptx: str, options: JitOptions, device: DeviceProperties, driver_version: int
+    ptx: str, options: JitOptions, device: DeviceProperties | None, driver_version: int, name: str
 ) -> tuple[Module, JitLog]:
-    """The parsed module and the log, or the CudaError of a driver that refuses it."""
-    if options.target and not _code_runs_on(options.target, device):
+    """The parsed module and the log, or the CudaError of a driver that refuses it.
+
+    With no `device`, any target and version will do. `name` is the backend's, for the log.
+    """
+    if device and options.target and not _code_runs_on(options.target, device):
         message = f"code for {options.target} does not run on {device.name} ({device.target})"
         raise CudaError("CUDA_ERROR_NO_BINARY_FOR_GPU", message, log=JitLog())
-    cuda = f"{driver_version // 1000}.{driver_version % 1000 // 10}"
+    gpu = device.target if device else None
+    cuda = f"{driver_version // 1000}.{driver_version % 1000 // 10}" if device else None
     try:
-        module, omission = _accepted(ptx, options.target, device.target, cuda)
+        module, omission = _accepted(ptx, options.target, gpu, cuda)
     except InputError as error:
         _refuse([(1, "fatal", str(error))])
     if omission is None:
         return module, JitLog()
-    warn(NotValidatedWarning(omission))
-    return module, JitLog(info=f"ptxas warning : {_one_line(omission)}\n")
+    return module, JitLog(info=f"ptxas warning : the {name} {printable(omission)}\n")
+
+
+@functools.lru_cache(maxsize=1)  # `ptxcore run` reads the tree before the backend loads it
+def parsed(ptx: str) -> Module:
+    with collector_paused():
+        return parse(text_of(ptx.encode(errors="surrogatepass")))
+
+
+def validity_of(module: Module, path: str, arch: str | None, cuda: str | None) -> Report:
+    """What the validity rules find. Raises PtxcoreError if they cannot all run."""
+    plugins = installed_plugins()
+    plan = plan_for(Settings(select=("validity",), arch=arch, cuda=cuda), plugins)
+    # A driver takes no notice of a comment that suppresses a finding.
+    with collector_paused():
+        outcome = Runner(module, plan, plugins, obeys_comments=False).run(path)
+    if failures := [*plugins.failures, *outcome.failures]:
+        raise PtxcoreError("; ".join(map(str, failures)))
+    return Report(files=(outcome.file,) if outcome.file else ())
 
 
 @functools.lru_cache(maxsize=16)  # a suite loads the same few modules in every test
-def _accepted(ptx: str, asked: str | None, gpu: str, cuda: str) -> tuple[Module, str | None]:
+def _accepted(
+    ptx: str, asked: str | None, gpu: str | None, cuda: str | None
+) -> tuple[Module, str | None]:
     """The module, and what was left unchecked, if anything."""
-    module = parse(ptx)
+    module = parsed(ptx)
     # A driver builds `.target sm_90a` for an sm_90 device without being asked.
     arch = asked or (module.target if module.target == f"{gpu}a" else None) or gpu
     known = arch if arch in architectures() else None
-    # A driver takes no notice of a comment that suppresses a finding.
-    unsuppressed = re.sub(r"ptxcore:(?=\s*ignore\[)", "ptxcore ", ptx)
     try:
-        report = check_text(unsuppressed, arch=known, cuda=cuda, select=["validity"])
-    except InputError:
-        raise
+        report = validity_of(module, "<text>", known, cuda)
     except PtxcoreError as error:
         _require_syntax(module)
         _require_target(module, arch)
         return module, (
-            f"the mock only parsed this PTX, because the validity rules did not run ({error});"
+            f"only parsed this PTX, because the validity rules did not run ({error});"
             " they come with the plugin ptxcore-validity"
         )
     errors = [found for found in report.findings if found.severity is Severity.ERROR]
@@ -64,11 +91,11 @@ def _accepted(ptx: str, asked: str | None, gpu: str, cuda: str) -> tuple[Module,
             for place in (found.location, *found.repeats)
         )
     _require_syntax(module)  # the rules excuse what a newer PTX may mean, but we need the tree
-    if known:
+    if known or not arch:
         return module, None
     _require_target(module, arch)
     return module, (
-        f"the mock did not check this PTX against the limits of {arch}, which no SM table"
+        f"did not check this PTX against the limits of {arch}, which no SM table"
         " describes; NVIDIA's come with the plugin ptxcore-sm"
     )
 
@@ -81,9 +108,9 @@ def _require_syntax(module: Module) -> None:
         _refuse([(1, "fatal", "a module must start with `.version` and `.target`")])
 
 
-def _require_target(module: Module, arch: str) -> None:
+def _require_target(module: Module, arch: str | None) -> None:
     directive = module.directive("target")
-    if directive and _number(module.target or "") > _number(arch):
+    if arch and directive and _number(module.target or "") > _number(arch):
         message = f"`.target {module.target}` does not build for {arch}"
         _refuse([(module.position(directive.start)[0], "fatal", message)])
 
@@ -103,13 +130,8 @@ def _refuse(
     problems: Iterable[tuple[int, str, str]], name: str = "CUDA_ERROR_INVALID_PTX"
 ) -> NoReturn:
     lines = [
-        f"ptxas application ptx input, line {line}; {severity:<8}: {_one_line(message)}\n"
+        f"ptxas application ptx input, line {line}; {severity:<8}: {printable(message)}\n"
         for line, severity, message in problems
     ]
     log = JitLog(error="".join(lines) + "ptxas fatal   : Ptx assembly aborted due to errors\n")
     raise CudaError(name, "the PTX does not compile", log=log)
-
-
-def _one_line(message: str) -> str:
-    """A message may quote the PTX, whose control characters must not reach a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)

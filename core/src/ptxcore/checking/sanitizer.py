@@ -1,0 +1,142 @@
+"""The sanitizer: the trace rules on a real launch, and the report of what they find."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from ptxcore.checking.faults import describe_crash
+from ptxcore.checking.folding import fold
+from ptxcore.checking.plan import Plan, plan_for
+from ptxcore.checking.suppressions import Suppressions
+from ptxcore.checking.tracing import TraceChecks
+from ptxcore.context import Context, FunctionTooLargeError
+from ptxcore.driver.monitor import Monitor
+from ptxcore.report import Failure, FileReport, KernelReport, Report, SkippedRule
+from ptxcore.rules import Finding, Note, Rule, Severity, Witness
+
+if TYPE_CHECKING:
+    from ptxcore.plugins import Plugins
+    from ptxcore.settings import Settings
+    from ptxcore.trace import Fault, Launch, Observer
+
+NO_TRACE_RULES = (
+    "nothing was sanitized, because no trace rule is installed; they come with the plugin"
+    " ptxcore-correctness"
+)
+
+
+def has_trace_rules(plugins: Plugins) -> bool:
+    return any(rule.trace_checks for rule in plugins.rules.values())
+
+
+def sanitizer_plan(settings: Settings, plugins: Plugins) -> Plan:
+    """The trace rules that the settings leave on."""
+    # A project that selects a few rules for `check` has not asked for a blind sanitizer.
+    defaults = [
+        rule.id
+        for rule in plugins.rules.values()
+        if rule.trace_checks
+        and (settings.strict or not rule.opt_in)
+        and not (rule.needs and not plugins.architectures)
+        and rule.group not in settings.ignore
+    ]
+    widened = (*settings.select, *defaults) if settings.select else ()
+    plan = plan_for(dataclasses.replace(settings, select=widened, arch=None, cuda=None), plugins)
+    return dataclasses.replace(
+        plan,
+        rules=tuple(name for name in plan.rules if plugins.rules[name].trace_checks),
+        skipped=tuple(skip for skip in plan.skipped if plugins.rules[skip.rule].trace_checks),
+    )
+
+
+class Sanitizer(Monitor):
+    """Watches one launch. With no plan it runs no rule, and only learns of a fatal fault."""
+
+    def __init__(self, plan: Plan | None, plugins: Plugins) -> None:
+        self.launch: Launch | None = None
+        self.fault: Fault | None = None
+        self._plan = plan
+        self._plugins = plugins
+        self._checks: TraceChecks | None = None
+        self._crashes: dict[Rule, str] = {}
+        self._skipped = list(plan.skipped if plan else ())
+
+    def start(self, launch: Launch) -> Observer | None:
+        self.launch = launch
+        if self._plan and self._plan.rules:
+            context = Context(launch.module, architectures=self._plugins.architectures)
+            rules = [self._plugins.rules[name] for name in self._plan.rules]
+            self._checks = TraceChecks(rules, launch, context, self._crashed)
+        return self._checks
+
+    def stopped(self, fault: Fault) -> None:
+        self.fault = fault
+
+    def report(self, path: str, *, finished: bool) -> Report:
+        """Call this once, after a launch that started. No setting hides a fault that stopped it."""
+        launch, fault = self.launch, self.fault
+        assert launch is not None
+        kept, suppressed = self._unsuppressed(launch)
+        if fault and not any(
+            rule.id == fault.rule and (finding.severity or rule.severity) == Severity.ERROR
+            for rule, finding in kept
+        ):
+            kept.append((rule_named(fault.rule, self._plugins), _finding_of(fault)))
+        reason = None if self._checks else "not sanitized"
+        reason = reason or (None if finished else "the launch did not finish")
+        kernel = KernelReport(
+            name=launch.kernel.name,
+            coverage="none" if not self._checks else "partial" if reason else "full",
+            reason=reason,
+        )
+        file = FileReport(
+            path=path,
+            lines=launch.module.line_count,
+            kernels=(kernel,),
+            findings=fold(launch.module, kept),
+            suppressed=suppressed,
+        )
+        return Report(
+            files=(file,),
+            skipped=tuple(dict.fromkeys(self._skipped)),
+            failures=tuple(Failure(message=text, path=path) for text in self._crashes.values()),
+        )
+
+    def _unsuppressed(self, launch: Launch) -> tuple[list[tuple[Rule, Finding]], int]:
+        plan, module = self._plan, launch.module
+        if not (plan and self._checks):
+            return [], 0
+        found = [pair for pair in self._checks.findings() if plan.wants(*pair)]
+        suppressions = Suppressions(module)
+        kept = [
+            (rule, finding)
+            for rule, finding in found
+            if not suppressions.covers(rule, finding)
+            and not plan.allows(rule, launch.kernel)
+            and not plan.allows(rule, module.function_at(finding.at.start))
+        ]
+        return kept, len(found) - len(kept)
+
+    def _crashed(self, rule: Rule, code: object, error: BaseException) -> None:
+        if isinstance(error, FunctionTooLargeError):
+            self._skipped.append(SkippedRule(rule=rule.id, needs=(str(error),)))
+        else:
+            self._crashes.setdefault(rule, describe_crash(rule, code, error, self._plugins))
+
+
+def rule_named(name: str, plugins: Plugins) -> Rule:
+    """A kernel can fault although the plugin that explains the fault is not installed."""
+    return plugins.rules.get(name) or Rule(
+        name, group="correctness", severity=Severity.ERROR, explanation=""
+    )
+
+
+def _finding_of(fault: Fault) -> Finding:
+    return Finding(
+        fault.site.instruction,
+        fault.message,
+        related=[Note(site.instruction, message) for site, message in fault.notes],
+        severity=Severity.ERROR,
+        witness=Witness(threads=fault.threads, address=fault.address),
+    )

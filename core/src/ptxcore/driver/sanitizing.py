@@ -1,0 +1,42 @@
+"""Launches a kernel under the sanitizer, and turns what that finds into an exception."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+from ptxcore.checking.jobs import installed_plugins
+from ptxcore.checking.sanitizer import NO_TRACE_RULES, Sanitizer, has_trace_rules, sanitizer_plan
+from ptxcore.driver.monitor import Monitor
+from ptxcore.driver.values import CudaError, SanitizerError
+from ptxcore.errors import PtxcoreError
+from ptxcore.settings import Projects
+
+_PATH = "<ptx>"
+
+
+class SanitizedLauncher:
+    """One device's sanitizer, under the settings nearest to the working directory."""
+
+    def __init__(self) -> None:
+        self._plugins = plugins = installed_plugins()
+        if plugins.failures:  # one of them may hold the rule that would have found the fault
+            raise PtxcoreError(f"cannot sanitize: {plugins.failures[0]}")
+        self._plan = None
+        if has_trace_rules(plugins):
+            self._plan = sanitizer_plan(Projects({}).of(".").settings, plugins)
+        else:
+            warnings.warn(NO_TRACE_RULES, stacklevel=3)
+
+    def run(self, launch: Callable[[Monitor], None]) -> None:
+        __tracebackhide__ = True
+        sanitizer = Sanitizer(self._plan, self._plugins)
+        finished = True
+        try:
+            launch(sanitizer)
+        except CudaError:
+            if not sanitizer.fault:
+                raise
+            finished = False
+        if sanitizer.launch and not (report := sanitizer.report(_PATH, finished=finished)):
+            raise SanitizerError(report)

@@ -1,0 +1,1 @@
+"""What every driver without a GPU has in common."""

@@ -1,0 +1,220 @@
+"""A driver's bookkeeping and refusals, for a backend whose calls are complete on return."""
+
+from __future__ import annotations
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+
+from ptxcore.driver.backend import Backend
+from ptxcore.driver.simulation.compiler import compile_ptx
+from ptxcore.driver.simulation.limits import KernelLimits
+from ptxcore.driver.values import CudaError, DeviceProperties, JitOptions, LaunchConfig
+from ptxcore.trace import Launch
+
+if TYPE_CHECKING:
+    from ptxcore.jit import JitLog
+    from ptxcore.ptx import Module
+
+
+class _Loaded(Protocol):
+    def symbol(self, name: str) -> tuple[int, int] | None: ...
+
+    def unload(self) -> None: ...
+
+
+_Image = TypeVar("_Image", bound=_Loaded)
+_Held = TypeVar("_Held")
+_LISTED_NAMES = 10
+
+
+class SimulatedBackend(Backend, Generic[_Image]):
+    """Has devices, modules, kernels, streams and events. A subclass adds memory and `launch`.
+
+    `name` stands for the backend in messages. PTX must suit the device and the driver's version,
+    unless `any_target` is set.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        devices: Sequence[DeviceProperties],
+        *,
+        driver_version: int,
+        any_target: bool = False,
+    ) -> None:
+        self.__name = name
+        self.__version = driver_version
+        self.__any_target = any_target
+        self.__handles = itertools.count(1)
+        self.__closed = False
+        self.__gpus: list[_Gpu[_Image]] = [_Gpu(properties) for properties in devices]
+
+    @abstractmethod
+    def load_image(self, device: int, module: Module) -> _Image:
+        """Place a valid module's variables in memory.
+
+        The result has `symbol(name)`, which gives an address and a size or None, and `unload()`.
+        """
+
+    def require_ready(self, device: int, stream: int = 0) -> None:
+        """Raise what a driver would, before it does any work in this stream."""
+        self.__gpu(device, stream)
+
+    def accept_launch(
+        self,
+        device: int,
+        kernel: int,
+        config: LaunchConfig,
+        arguments: Sequence[bytes],
+        stream: int,
+    ) -> tuple[_Image, Launch]:
+        """What to execute, or the CudaError of a launch that a driver refuses."""
+        loaded, limits = _live(self.__ready(device, stream).kernels, "kernel", kernel)
+        limits.check(config, arguments)
+        return loaded.image, Launch(
+            module=loaded.module,
+            kernel=limits.function,
+            grid=config.grid,
+            block=config.block,
+            dynamic_shared_bytes=config.shared_size_bytes,
+        )
+
+    def driver_version(self) -> int:
+        return self.__version
+
+    def device_count(self) -> int:
+        return len(self.__gpus)
+
+    def device_properties(self, device: int) -> DeviceProperties:
+        return self.__gpu(device).properties
+
+    def load_module(self, device: int, ptx: str, options: JitOptions) -> tuple[int, JitLog]:
+        gpu = self.__ready(device)
+        built_for = None if self.__any_target else gpu.properties
+        module, log = compile_ptx(ptx, options, built_for, self.__version, self.__name)
+        return self.__add(gpu.modules, _Module(module, self.load_image(device, module))), log
+
+    def unload_module(self, device: int, module: int) -> None:
+        gpu = self.__gpu(device)
+        loaded = _live(gpu.modules, "module", module)
+        del gpu.modules[module]
+        for kernel in loaded.handles.values():
+            del gpu.kernels[kernel]
+        loaded.image.unload()
+
+    def get_kernel(self, device: int, module: int, name: str) -> int:
+        gpu = self.__ready(device)
+        loaded = _live(gpu.modules, "module", module)
+        if name not in loaded.handles:
+            kernels = {kernel.name: kernel for kernel in loaded.module.kernels}
+            if name not in kernels:
+                raise _not_found("kernel", name, kernels)
+            limits = KernelLimits(kernels[name], gpu.properties)
+            loaded.handles[name] = self.__add(gpu.kernels, (loaded, limits))
+        return loaded.handles[name]
+
+    def get_symbol(self, device: int, module: int, name: str) -> tuple[int, int]:
+        loaded = _live(self.__ready(device).modules, "module", module)
+        if found := loaded.image.symbol(name):
+            return found
+        names = (variable.name for variable in loaded.module.variables)
+        raise _not_found("variable", name, filter(loaded.image.symbol, names))
+
+    def allow_dynamic_shared(self, device: int, kernel: int, size_bytes: int) -> None:
+        _, limits = _live(self.__ready(device).kernels, "kernel", kernel)
+        limits.allow_dynamic_shared(size_bytes)
+
+    def create_stream(self, device: int) -> int:
+        return self.__add(self.__ready(device).streams, None)
+
+    def destroy_stream(self, device: int, stream: int) -> None:
+        streams = self.__gpu(device).streams
+        _live(streams, "stream", stream)
+        del streams[stream]
+
+    def sync_stream(self, device: int, stream: int) -> None:
+        self.require_ready(device, stream)
+
+    def wait_event(self, device: int, stream: int, event: int) -> None:
+        _live(self.__ready(device, stream).events, "event", event)
+
+    def create_event(self, device: int) -> int:
+        return self.__add(self.__ready(device).events, False)
+
+    def destroy_event(self, device: int, event: int) -> None:
+        events = self.__gpu(device).events
+        _live(events, "event", event)
+        del events[event]
+
+    def record_event(self, device: int, event: int, stream: int) -> None:
+        self.wait_event(device, stream, event)
+        self.__gpu(device).events[event] = True
+
+    def sync_event(self, device: int, event: int) -> None:
+        self.wait_event(device, 0, event)
+
+    def elapsed_ms(self, device: int, start: int, end: int) -> float:
+        for event in (start, end):
+            if not _live(self.__ready(device).events, "event", event):
+                raise CudaError("CUDA_ERROR_INVALID_HANDLE", f"event {event:#x} was never recorded")
+        return 0.0
+
+    def sync(self, device: int) -> None:
+        self.require_ready(device)
+
+    def close(self) -> None:
+        self.__closed = True
+        self.__gpus.clear()
+
+    def __ready(self, device: int, stream: int = 0) -> _Gpu[_Image]:
+        self.require_ready(device, stream)
+        return self.__gpus[device]
+
+    def __gpu(self, device: int, stream: int = 0) -> _Gpu[_Image]:
+        if self.__closed:
+            raise CudaError("CUDA_ERROR_DEINITIALIZED", "the backend was used after it was closed")
+        if not 0 <= device < len(self.__gpus):
+            message = f"there is no device {device}; the {self.__name} has {len(self.__gpus)}"
+            raise CudaError("CUDA_ERROR_INVALID_DEVICE", message)
+        gpu = self.__gpus[device]
+        if stream:
+            _live(gpu.streams, "stream", stream)
+        return gpu
+
+    def __add(self, table: dict[int, _Held], value: _Held) -> int:
+        handle = next(self.__handles)
+        table[handle] = value
+        return handle
+
+
+@dataclass
+class _Module(Generic[_Image]):
+    module: Module
+    image: _Image
+    handles: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Gpu(Generic[_Image]):
+    properties: DeviceProperties
+    modules: dict[int, _Module[_Image]] = field(default_factory=dict)
+    kernels: dict[int, tuple[_Module[_Image], KernelLimits]] = field(default_factory=dict)
+    streams: dict[int, None] = field(default_factory=dict)
+    events: dict[int, bool] = field(default_factory=dict)  # whether it was recorded
+
+
+def _live(table: dict[int, _Held], kind: str, handle: int) -> _Held:
+    if handle not in table:
+        message = f"this device has no {kind} {handle:#x}, or it was released"
+        raise CudaError("CUDA_ERROR_INVALID_HANDLE", message)
+    return table[handle]
+
+
+def _not_found(kind: str, name: str, known: Iterable[str]) -> CudaError:
+    names = list(itertools.islice(known, _LISTED_NAMES + 1))
+    listed = ", ".join(names[:_LISTED_NAMES]) + (", ..." if names[_LISTED_NAMES:] else "")
+    message = f"the module has no {kind} {name!r}; it has {listed or 'none'}"
+    return CudaError("CUDA_ERROR_NOT_FOUND", message)

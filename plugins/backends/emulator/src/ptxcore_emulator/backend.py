@@ -1,0 +1,193 @@
+"""The backend `emulator`: one device, whose memory is the engine's heap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ptxcore import PtxcoreError
+from ptxcore.driver import (
+    CudaError,
+    DeviceProperties,
+    LaunchConfig,
+    Monitor,
+    Pointer,
+    SimulatedBackend,
+)
+from ptxcore_emulator.engine.errors import KernelFaultError
+from ptxcore_emulator.engine.execution import DEFAULT_MAX_STEPS, execute
+from ptxcore_emulator.engine.heap import Heap
+from ptxcore_emulator.engine.image import Image
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Module
+
+# The limits of sm_90. No other GPU gives a block more.
+_DEVICE = DeviceProperties(
+    name="ptxcore emulator",
+    compute_capability=(9, 0),
+    multiprocessors=1,
+    threads_per_block=1024,
+    shared_bytes_per_block=227 * 1024,
+    memory_bytes=16 * 2**30,
+)
+_DRIVER_VERSION = 13050
+_POINTER_BYTES = 8
+
+
+class EmulatorBackend(SimulatedBackend[Image]):
+    """Executes each launch on the CPU before it returns.
+
+    A batch of blocks that executes more than `max_steps` instructions is stopped as endless.
+    """
+
+    def __init__(self, *, max_steps: int = DEFAULT_MAX_STEPS) -> None:
+        if not isinstance(max_steps, int) or max_steps < 1:
+            raise ValueError(f"max_steps is a whole number from 1, not {max_steps!r}")
+        super().__init__("emulator", [_DEVICE], driver_version=_DRIVER_VERSION, any_target=True)
+        self._max_steps = max_steps
+        self._heap = Heap()
+        self._sizes: dict[int, int] = {}
+        self._free_bytes = _DEVICE.memory_bytes
+        # The name and message of the error that ended a launch, and left memory half written.
+        self._failure: tuple[str, str] | None = None
+
+    @property
+    def computes(self) -> bool:
+        return True
+
+    @property
+    def traces(self) -> bool:
+        return True
+
+    def require_ready(self, device: int, stream: int = 0) -> None:
+        super().require_ready(device, stream)
+        if self._failure:
+            name, message = self._failure
+            raise CudaError(name, f"an earlier launch failed: {message}")
+
+    def load_image(self, device: int, module: Module) -> Image:
+        placed = (each for each in module.variables if each.space in ("global", "const"))
+        self._require_room(sum(variable.size_bytes for variable in placed))
+        try:
+            return Image(module, self._heap)
+        except MemoryError:
+            raise _out_of_memory("the host has no room for the module's variables") from None
+
+    def allocate(self, device: int, size_bytes: int) -> int:
+        self.require_ready(device)
+        if size_bytes <= 0:
+            raise _invalid_value(f"cannot allocate {size_bytes} bytes")
+        self._require_room(size_bytes)
+        try:
+            address = self._heap.allocate(size_bytes)
+        except MemoryError:
+            raise _out_of_memory(f"the host has no room for {size_bytes} bytes") from None
+        self._sizes[address] = size_bytes
+        self._free_bytes -= size_bytes
+        return address
+
+    def free(self, device: int, address: int) -> None:
+        super().require_ready(device)  # a test that expects a fault can still clean up after it
+        if address not in self._sizes:
+            raise _invalid_value(f"{address:#x} is not an allocation, or it was already freed")
+        self._free_bytes += self._sizes.pop(address)
+        self._heap.free(address)
+
+    def copy_to_device(self, device: int, address: int, data: bytes, stream: int) -> None:
+        self._require_ranges(device, stream, len(data), address)
+        self._heap.write(address, data)
+
+    def copy_from_device(self, device: int, address: int, size_bytes: int, stream: int) -> bytes:
+        self._require_ranges(device, stream, size_bytes, address)
+        return self._heap.read(address, size_bytes)
+
+    def copy_on_device(
+        self, device: int, destination: int, source: int, size_bytes: int, stream: int
+    ) -> None:
+        self._require_ranges(device, stream, size_bytes, destination, source)
+        self._heap.copy(destination, source, size_bytes)
+
+    def fill(self, device: int, address: int, value: int, size_bytes: int, stream: int) -> None:
+        self._require_ranges(device, stream, size_bytes, address)
+        if value not in range(256):
+            raise _invalid_value(f"{value} is not a byte")
+        self._heap.fill(address, value, size_bytes)
+
+    def launch(
+        self,
+        device: int,
+        kernel: int,
+        config: LaunchConfig,
+        arguments: Sequence[bytes],
+        stream: int,
+    ) -> None:
+        self.launch_traced(device, kernel, config, arguments, stream, Monitor())
+
+    def launch_traced(
+        self,
+        device: int,
+        kernel: int,
+        config: LaunchConfig,
+        arguments: Sequence[bytes],
+        stream: int,
+        monitor: Monitor,
+    ) -> None:
+        image, launch = self.accept_launch(device, kernel, config, arguments, stream)
+        # Backwards, so that a buffer that is passed twice has the first of its names.
+        for address, name in reversed(list(_addresses_in(arguments))):
+            self._heap.name(address, name)
+        try:
+            execute(
+                image,
+                launch,
+                arguments,
+                observer=monitor.start(launch),
+                max_steps=monitor.max_steps or self._max_steps,
+                write=monitor.write,
+                progress=monitor.progress,
+            )
+        except KernelFaultError as error:
+            fault = error.fault
+            line, _ = launch.module.position(fault.site.instruction.start)
+            self._failure = error.name, f"{launch.kernel.name!r}, line {line}: {fault.message}"
+            monitor.stopped(fault)
+            raise CudaError(*self._failure) from None
+        except MemoryError:
+            self._failure = "CUDA_ERROR_OUT_OF_MEMORY", "the host has no room for this launch"
+            raise CudaError(*self._failure) from None
+        except BaseException as error:
+            cause = str(error) if isinstance(error, PtxcoreError) else type(error).__name__
+            self._failure = "CUDA_ERROR_LAUNCH_FAILED", cause
+            raise
+
+    def close(self) -> None:
+        super().close()
+        self._heap = Heap()  # a recorder may be kept for its history, but the memory can go
+
+    def _require_room(self, size_bytes: int) -> None:
+        if size_bytes > self._free_bytes:
+            raise _out_of_memory(f"{size_bytes} bytes are needed, and {self._free_bytes} are free")
+
+    def _require_ranges(self, device: int, stream: int, size_bytes: int, *addresses: int) -> None:
+        self.require_ready(device, stream)
+        for address in addresses:
+            if size_bytes < 0 or not self._heap.holds(address, size_bytes):
+                message = f"the {size_bytes} bytes at {address:#x} are not in one live allocation"
+                raise _invalid_value(message)
+
+
+def _addresses_in(arguments: Sequence[bytes]) -> Iterator[tuple[int, str]]:
+    """What may be an address, with its name: `arg1`, or `arg1@8` for a member of a structure."""
+    for index, argument in enumerate(arguments):
+        for offset in range(0, len(argument) - _POINTER_BYTES + 1, _POINTER_BYTES):
+            member = f"@{offset}" if len(argument) > _POINTER_BYTES else ""
+            yield Pointer(argument[offset : offset + _POINTER_BYTES]).address, f"arg{index}{member}"
+
+
+def _invalid_value(message: str) -> CudaError:
+    return CudaError("CUDA_ERROR_INVALID_VALUE", message)
+
+
+def _out_of_memory(message: str) -> CudaError:
+    return CudaError("CUDA_ERROR_OUT_OF_MEMORY", message)
