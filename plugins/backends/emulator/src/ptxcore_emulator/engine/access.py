@@ -1,0 +1,244 @@
+"""Finds the storage behind each thread's address, and turns away every address that has none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ptxcore.trace import Taint
+from ptxcore_emulator.engine.arrays import at, bits_of, count, first
+from ptxcore_emulator.engine.doubts import require_defined
+from ptxcore_emulator.engine.errors import ILLEGAL_ADDRESS, MISALIGNED_ADDRESS
+from ptxcore_emulator.engine.heap import HEAP_START
+from ptxcore_emulator.engine.spaces import GAP_BYTES, STARTS, WINDOW_BYTES, WINDOWS
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.engine.storage import Storage
+    from ptxcore_emulator.engine.values import Value
+    from ptxcore_emulator.semantics.forms import Array
+
+_REACHES = {
+    "generic": ("global", "shared", "const", "local", "param"),
+    "global": ("global",),
+    "shared": ("shared",),
+    "const": ("const", "global"),  # an OpenCL `constant` argument is an ordinary buffer
+    "local": ("local", "param"),
+    "param": ("local", "param"),
+}
+# Beyond this many separate bad addresses, the remaining threads are turned away unexamined.
+_MAX_STRAYS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """How an instruction touches memory. `alignment` is a power of two."""
+
+    instruction: Instruction
+    space: str
+    size: int
+    alignment: int
+    writes: bool = False
+    ordering: str = "weak"
+    scope: str = "gpu"
+
+
+class Extent(NamedTuple):
+    """A register's addresses, summed up so that each `[base+offset]` needs no pass over them.
+
+    Threads outside `mask` have been given another's address. `varying` has the bits that differ.
+    """
+
+    addresses: Array
+    low: int
+    high: int
+    varying: int
+    mask: Array | None
+
+
+class Place(NamedTuple):
+    """Threads whose access lies in one storage. All `offsets` are valid, also those of others."""
+
+    storage: Storage
+    offsets: Array
+    mask: Array
+
+
+def locate(group: Group, reach: Reach, base: Value, offset: int) -> tuple[list[Place], bool]:
+    """The places of the group's accesses, and whether every thread has one."""
+    if base.doubt:
+        require_defined(group, reach.instruction, base, "is used as an address")
+    extent = base.extent
+    if extent is None or not (extent.mask is None or extent.mask is group.mask):
+        extent = base.extent = _extent(bits_of(base.data).astype(np.int64), None)
+    place = _whole(group, reach, extent, offset)
+    if place is None and extent.mask is None and not group.everyone:
+        example = at(extent.addresses, *first(group.mask))
+        extent = base.extent = _extent(np.where(group.mask, extent.addresses, example), group.mask)
+        place = _whole(group, reach, extent, offset)
+    if place is not None:
+        return [place], True
+    addresses = extent.addresses + np.uint64(offset % 2**64).astype(np.int64)
+    if base.data.itemsize < 8:
+        addresses &= WINDOW_BYTES - 1
+    return _sorted_out(group, reach, addresses, base.taint)
+
+
+def _extent(addresses: Array, mask: Array | None) -> Extent:
+    one = addresses.item(0)
+    if addresses.size == 1:
+        return Extent(addresses, one, one, 0, mask)
+    flat = addresses.ravel()
+    varying = int(np.bitwise_or.reduce(flat ^ one))
+    return Extent(addresses, flat.item(flat.argmin()), flat.item(flat.argmax()), varying, mask)
+
+
+def _whole(group: Group, reach: Reach, extent: Extent, offset: int) -> Place | None:
+    """The usual case: all threads are aligned and within one variable."""
+    low = extent.low + offset
+    shift = offset + WINDOWS[reach.space]
+    if (low | extent.varying) & (reach.alignment - 1):
+        return None
+    found = group.machine.spaces.find(extent.low + shift)
+    if found is None:
+        return None
+    start, storage = found
+    shift -= start
+    if extent.low + shift < 0 or extent.high + shift + reach.size > storage.size:
+        return None
+    if not _permits(reach, storage) or (reach.space == "global" and start < HEAP_START):
+        return None
+    return Place(storage, extent.addresses + shift, group.mask)
+
+
+def _permits(reach: Reach, storage: Storage) -> bool:
+    return storage.region.space in _REACHES[reach.space] and (storage.writable or not reach.writes)
+
+
+def _sorted_out(
+    group: Group, reach: Reach, addresses: Array, taint: int
+) -> tuple[list[Place], bool]:
+    """Take one thread's address at a time, with all the others that share its fate."""
+    places: list[Place] = []
+    left = group.mask & np.ones(addresses.shape, bool)
+    strays = 0
+    while count(left) and strays < _MAX_STRAYS:
+        row, column = first(left)
+        address = at(addresses, row, column)
+        complain = _Complaint(group, reach, row, column, taint)
+        window, found = _interpret(group, reach, address, complain)
+        if found is None:
+            left &= np.abs(addresses - address) >= STARTS["const"]
+            strays += 1
+            continue
+        start, storage = found
+        offsets = addresses + (window - start)
+        inside = left & (offsets >= 0) & (offsets <= storage.size - reach.size)
+        aligned = inside & (offsets & (reach.alignment - 1) == 0)
+        own = address + window - start
+        if not inside[row, column]:
+            complain.about_bounds(storage, own)
+            left &= inside | (np.abs(offsets - own) >= GAP_BYTES // 4)
+            strays += 1
+        if count(crooked := inside & ~aligned):
+            row, column = first(crooked)
+            complain = _Complaint(group, reach, row, column, taint)
+            complain.about_alignment(storage, at(offsets, row, column))
+            strays += 1
+        if count(aligned):
+            places.append(Place(storage, np.where(aligned, offsets, 0), aligned))
+        left &= ~inside
+    return places, not strays
+
+
+def _interpret(
+    group: Group, reach: Reach, address: int, complain: _Complaint
+) -> tuple[int, tuple[int, Storage] | None]:
+    """What to add to an address to make it generic, and the variable that it is meant for."""
+    spaces, space = group.machine.spaces, reach.space
+    window = WINDOWS[space]
+    narrow = 0 <= address < WINDOW_BYTES
+    if window and not narrow and (found := spaces.holding(address)):
+        if found[1].region.space == "global" and _permits(reach, found[1]):
+            return 0, found
+        # Hardware keeps the low half, which is right by accident if the space is.
+        harmless = _permits(reach, found[1])
+        complain.about_space(found[1], address - found[0], "generic", fatal=not harmless)
+        return 0, found if harmless else None
+    found = spaces.holding(address + window)
+    if found is None:
+        for other in ("shared", "const", "local") if narrow else ():
+            if meant := spaces.holding(address + WINDOWS[other]):
+                complain.about_space(meant[1], address + WINDOWS[other] - meant[0], other)
+                return 0, None
+        if window:
+            window += address % WINDOW_BYTES - address
+        found = spaces.find(address + window)
+    if found is None:
+        complain.about_nothing(address)
+    elif not _permits(reach, found[1]) or (space == "global" and found[0] < HEAP_START):
+        complain.about_space(found[1], address + window - found[0], "generic")
+        return window, None
+    return window, found
+
+
+@dataclass(frozen=True)
+class _Complaint:
+    """Words the fault of one thread's access."""
+
+    group: Group
+    reach: Reach
+    row: int
+    column: int
+    taint: int
+
+    def about_bounds(self, storage: Storage, offset: int) -> None:
+        region = storage.region
+        size = "" if region.size_bytes is None else f"{region.size_bytes} bytes of "
+        side = "before" if offset < 0 else "past"
+        text = f"at {region.at(offset)}, {side} the {size}{region.space} memory that it has"
+        self._file("out-of-bounds", text, ILLEGAL_ADDRESS, storage, offset)
+
+    def about_alignment(self, storage: Storage, offset: int) -> None:
+        text = f"at {storage.region.at(offset)}, which is not a multiple of {self.reach.alignment}"
+        self._file("misaligned-access", text, MISALIGNED_ADDRESS, storage, offset)
+
+    def about_space(self, storage: Storage, offset: int, form: str, *, fatal: bool = True) -> None:
+        region, space = storage.region, self.reach.space
+        if self.reach.writes and not storage.writable:
+            text = f"at {region.at(offset)}, but {region.space} memory is read-only"
+        else:
+            text = f"with the {form} address of {region.at(offset)}, where a {space} one is needed"
+        self._file("address-space", text, ILLEGAL_ADDRESS if fatal else None, storage, offset)
+
+    def about_nothing(self, address: int) -> None:
+        if self.group.machine.image.heap.was_freed(address):
+            text = "in memory that was freed"
+        elif 0 <= address < STARTS["const"] and not WINDOWS[self.reach.space]:
+            text = f"at null{address:+}"
+        else:
+            text = f"at {address % 2**64:#x}, where there is no memory"
+        self._file("out-of-bounds", text, ILLEGAL_ADDRESS, None, address)
+
+    def _file(
+        self, rule: str, text: str, error: str | None, storage: Storage | None, offset: int
+    ) -> None:
+        machine, reach = self.group.machine, self.reach
+        if self.taint & Taint.UNMODELLED and machine.failure:
+            return  # this follows from a fault that has been reported
+        thread = machine.thread(self.row, self.column)
+        verb = "writes" if reach.writes else "reads"
+        machine.fault(
+            self.group,
+            self.group.site(reach.instruction),
+            rule,
+            f"{thread} {verb} {reach.size} byte{'s' * (reach.size != 1)} {text}",
+            [thread],
+            address=storage.region.at(offset) if storage else f"{offset % 2**64:#x}",
+            region=storage.region if storage else None,
+            taint=self.taint,
+            error=error,
+        )

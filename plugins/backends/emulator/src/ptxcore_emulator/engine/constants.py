@@ -1,0 +1,39 @@
+"""Turns a constant into the bits that an instruction of some type sees."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from ptxcore.ptx import Float, Integer
+from ptxcore_emulator.engine.arrays import scalar
+from ptxcore_emulator.engine.values import Value
+from ptxcore_emulator.semantics.forms import Array, UnmodelledError, dtype_of
+
+
+@functools.lru_cache(maxsize=16384)
+def constant(number: Integer | Float, type_name: str) -> Value:
+    return Value(number_as(number, type_name))
+
+
+def integer(value: int, type_name: str = "u32") -> Value:
+    return constant(Integer(value), type_name)
+
+
+def number_as(number: Integer | Float, type_name: str) -> Array:
+    dtype = dtype_of(type_name)
+    size = dtype.itemsize
+    if isinstance(number, Float):
+        if number.width == 8 * size:
+            bits = number.bits
+        elif dtype.kind == "f" or type_name in ("b32", "b64", "tf32"):
+            with np.errstate(over="ignore"):
+                return scalar(number.value, np.float64).astype(f"f{size}").view(dtype)
+        else:
+            raise UnmodelledError(f"a floating-point constant as .{type_name}")
+    elif dtype.kind in "bf":
+        return scalar(number.value, dtype)
+    else:
+        bits = number.value & ((1 << 8 * size) - 1)
+    return np.frombuffer(bits.to_bytes(size, "little"), dtype).reshape(1, 1)

@@ -1,0 +1,129 @@
+"""Follows values that are undefined, or still being written, to where they do harm.
+
+Correct code loads padding and idle lanes' slots and then discards them, so a doubt is no fault
+until its value decides a branch, forms an address or leaves the block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.trace import Region, Site
+from ptxcore_emulator.engine.arrays import at, count, first
+from ptxcore_emulator.engine.values import NEVER_WRITTEN, Doubt, Value
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.semantics.forms import Array
+
+# An entry of `Doubt.origins` is an origin's number, above the offset that was read.
+_OFFSET_BITS = 40
+# These build a word from pieces of their first two sources, of which one may be padding.
+_PACKING = frozenset({"or", "prmt", "bfi", "shf", "lop3"})
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """An instruction that gave an undefined value. `{}` in the message stands for the address."""
+
+    site: Site
+    rule: str
+    message: str
+    taint: int
+    region: Region | None = None
+
+
+def undefined(group: Group, origin: Origin, threads: Array, offsets: Array | int = 0) -> Array:
+    """The origins of a value that is undefined for some threads."""
+    origins = group.machine.origins
+    number = origins.setdefault(origin, len(origins) + 1)
+    return np.where(threads, (number << _OFFSET_BITS) + offsets, 0)
+
+
+def origins_of(group: Group, instruction: Instruction, value: Value) -> Array | None:
+    """Which of the group's threads hold an undefined value, and why; None if none does."""
+    origins = value.doubt.origins if value.doubt else None
+    if origins is None:
+        return None
+    origins = origins if group.everyone else np.where(group.mask, origins, 0)
+    if not count(origins):
+        return None
+    unwritten = origins == NEVER_WRITTEN
+    if count(unwritten):
+        message = "reads a register that was never written"
+        origin = Origin(group.site(instruction), "uninitialized-read", message, group.path)
+        origins = np.maximum(origins, undefined(group, origin, unwritten))
+    return origins
+
+
+def carried(group: Group, instruction: Instruction, values: Sequence[Value]) -> Doubt | None:
+    """The doubt of a result that is computed from these sources."""
+    name = instruction.opcode.name
+    for value in values:
+        require_landed(group, instruction, value)
+    found = [origins_of(group, instruction, value) for value in values]
+    if all(origins is None for origins in found):
+        return None
+    zero = np.zeros((1, 1), np.int64)
+    each = [zero if origins is None else origins for origins in found]
+    if name == "selp":
+        origins = np.maximum(np.where(values[2].data, each[0], each[1]), each[2])
+    elif name in ("and", "or") and values[0].data.dtype == bool:
+        decides = [(v.data == (name == "or")) & (o == 0) for v, o in zip(values, each, strict=True)]
+        origins = np.where(decides[0] | decides[1], 0, np.maximum(*each))
+    elif name == "and" and values[1].data.size == 1 and found[1] is None:
+        origins = np.where(values[1].data != 0, each[0], 0)
+    elif name == "mov":
+        origins = reduce(np.minimum, each)
+    elif name in _PACKING or name in ("and", "slct") or (len(values) > 1 and name == "cvt"):
+        origins = np.minimum(each[0], each[1])
+    else:
+        origins = reduce(np.maximum, each)
+    return Doubt(origins) if count(origins) else None
+
+
+def require_defined(group: Group, instruction: Instruction, value: Value, use: str) -> None:
+    """Report a doubtful value. `use` completes the sentence "the value ... here"."""
+    require_landed(group, instruction, value)
+    origins = origins_of(group, instruction, value)
+    if origins is None:
+        return
+    machine = group.machine
+    row, column = first(origins != 0)
+    number, offset = divmod(at(origins, row, column), 1 << _OFFSET_BITS)
+    origin = list(machine.origins)[number - 1]
+    address = origin.region.at(offset) if origin.region else None
+    site = group.site(instruction)
+    thread = machine.thread(row, column)
+    machine.fault(
+        group,
+        origin.site,
+        origin.rule,
+        f"{thread} {origin.message.format(address)}, and the value {use}",
+        [thread],
+        address=address,
+        region=origin.region,
+        taint=origin.taint,
+        notes=[(site, f"the value {use} here")] * (site != origin.site),
+    )
+
+
+def require_landed(group: Group, instruction: Instruction, value: Value) -> None:
+    """Report the use of an accumulator that a `wgmma` is still writing."""
+    flight = value.doubt.flight if value.doubt else None
+    if flight and count(early := flight.mask & group.mask):
+        thread = group.machine.thread(*first(early))
+        group.machine.fault(
+            group,
+            group.site(instruction),
+            "async-hazard",
+            f"{thread} uses an accumulator that a wgmma is still writing",
+            [thread],
+            notes=[(flight.operation.site, "no wgmma.wait_group has covered this product yet")],
+        )

@@ -1,0 +1,25 @@
+"""The ways in which a launch ends early."""
+
+from __future__ import annotations
+
+from ptxcore import PtxcoreError
+from ptxcore.trace import Fault
+
+ILLEGAL_ADDRESS = "CUDA_ERROR_ILLEGAL_ADDRESS"
+MISALIGNED_ADDRESS = "CUDA_ERROR_MISALIGNED_ADDRESS"
+LAUNCH_FAILED = "CUDA_ERROR_LAUNCH_FAILED"
+LAUNCH_TIMEOUT = "CUDA_ERROR_LAUNCH_TIMEOUT"
+ASSERT = "CUDA_ERROR_ASSERT"
+
+
+class KernelFaultError(Exception):
+    """The kernel did what a GPU stops it for, or would never end. `name` is the driver's error."""
+
+    def __init__(self, name: str, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.name = name
+        self.fault = fault
+
+
+class UnmodelledInstructionError(PtxcoreError):
+    """A thread reached something whose result the emulator cannot compute."""

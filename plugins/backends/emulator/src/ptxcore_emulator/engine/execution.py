@@ -1,0 +1,163 @@
+"""Executes a launch, a batch of blocks at a time."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ptxcore.trace import Batch, Event, Fault, Launch, Observer, Region, Taint
+from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
+from ptxcore_emulator.engine.image import Image
+from ptxcore_emulator.engine.machine import Machine
+from ptxcore_emulator.engine.storage import Storage
+from ptxcore_emulator.instructions.table import decode
+
+DEFAULT_MAX_STEPS = 5_000_000
+# About what a large GPU holds at once. A kernel whose blocks wait for more than these hangs there.
+MAX_RESIDENT_THREADS = 1 << 18
+
+# Larger arrays fall out of the processor's cache, and smaller ones pay too much for each call.
+_BATCH_THREADS = 1 << 15
+_BATCH_BYTES = 1 << 27
+_EVENTS_PER_DELIVERY = 64
+_STEPS_PER_PROGRESS = 2000
+# After a fault the results are lost, and what else it finds is soon an echo of that.
+_STEPS_AFTER_FAULT = 20_000
+
+
+def execute(
+    image: Image,
+    launch: Launch,
+    arguments: Sequence[bytes],
+    *,
+    observer: Observer | None = None,
+    max_steps: int = DEFAULT_MAX_STEPS,
+    write: Callable[[str], object] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> None:
+    """Run a kernel whose launch and arguments are known to fit it.
+
+    Raises KernelFaultError for a fault that would stop a GPU: at once, or with an observer, when
+    the batch has shown what else is wrong. `progress` is told the blocks done and the steps taken.
+    """
+    parameters = []
+    for parameter, argument in zip(launch.kernel.parameters, arguments, strict=True):
+        storage = Storage(Region(parameter.name, "param", len(argument)), writable=False)
+        storage.write(0, len(argument), np.frombuffer(argument, np.uint8))
+        parameters.append(storage)
+    Run(image, launch, parameters, observer, max_steps, write, progress).execute()
+
+
+class Run:
+    """What the batches of a launch share. `version` grows whenever memory is seen to change."""
+
+    decode = staticmethod(decode)
+
+    def __init__(
+        self,
+        image: Image,
+        launch: Launch,
+        parameters: Sequence[Storage],
+        observer: Observer | None,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        write: Callable[[str], object] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self.image, self.launch, self.parameters = image, launch, parameters
+        self.tracing = observer is not None
+        self.max_steps = max_steps
+        self.write = write or sys.stdout.write
+        self.failure: KernelFaultError | None = None
+        self.version = 0
+        self._observer, self._progress = observer, progress
+        self._events: list[Event] = []
+        self._reported: set[object] = set()
+        self._blocks_done = self._steps_done = self._steps_shown = 0
+        self._last_step: int | None = None
+
+    def execute(self) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                self.execute_batches()
+        except UnmodelledInstructionError:
+            if not self.failure:
+                raise
+        finally:
+            self._deliver()
+        if self.failure:
+            raise self.failure
+
+    def execute_batches(self) -> None:
+        total, size = math.prod(self.launch.grid), self._batch_size()
+        started = 0
+        resident: list[Machine] = []
+        while (started < total or resident) and not self.failure:
+            threads = sum(machine.batch.count for machine in resident) * self.launch.width
+            if started < total and threads < MAX_RESIDENT_THREADS:
+                resident.insert(0, Machine(self, Batch(started, min(size, total - started))))
+                started += size
+            elif all(machine.watchdog.stuck_at == self.version for machine in resident):
+                resident[0].watchdog.report_stuck()
+            for machine in list(resident):
+                ended = machine.execute()
+                self.version += machine.changed
+                if ended:
+                    resident.remove(machine)
+                    self._finish(machine)
+
+    def emit(self, event: Event) -> None:
+        if self.tracing:
+            self._events.append(event)
+            if len(self._events) >= _EVENTS_PER_DELIVERY:
+                self._deliver()
+
+    def report(self, fault: Fault, error: str | None, stop: bool) -> None:
+        taint = fault.taint | fault.path_taint
+        key = fault.site, fault.rule, taint
+        if key not in self._reported and not (self.failure and (stop or taint & Taint.UNMODELLED)):
+            self._reported.add(key)
+            self.emit(fault)
+        if error:
+            self.fail(KernelFaultError(error, fault), stop)
+
+    def fail(self, error: KernelFaultError, stop: bool) -> None:
+        self.failure = self.failure or error
+        if stop or not self.tracing:
+            raise self.failure
+
+    def spent(self, machine: Machine) -> bool:
+        """Whether a batch has used up its steps."""
+        steps = self._steps_done + machine.steps
+        if self._progress and abs(steps - self._steps_shown) >= _STEPS_PER_PROGRESS:
+            self._steps_shown = steps
+            self._progress(self._blocks_done, steps)
+        if self.failure:
+            self._last_step = self._last_step or machine.steps + _STEPS_AFTER_FAULT
+        return machine.steps > min(self.max_steps, self._last_step or self.max_steps)
+
+    def _finish(self, machine: Machine) -> None:
+        self._blocks_done += machine.batch.count
+        self._steps_done += machine.steps
+        machine.close()
+        self._deliver()
+        if self._progress:
+            self._progress(self._blocks_done, self._steps_done)
+
+    def _deliver(self) -> None:
+        events, self._events = self._events, []
+        if self._observer is not None and events:
+            self._observer.observe(events)
+
+    def _batch_size(self) -> int:
+        kernel, width = self.launch.kernel, self.launch.width
+        variables = [*kernel.variables, *self.image.module.variables]
+        # Memory has a mark beside each byte, and at most every instruction leaves a register.
+        shared = sum(v.size_bytes for v in variables if v.space == "shared")
+        local = sum(v.size_bytes for v in variables if v.space == "local")
+        registers = min(sum(v.count or 1 for v in kernel.variables), len(kernel.instructions))
+        per_block = 2 * (shared + self.launch.dynamic_shared_bytes + local * width)
+        per_block += 4 * (registers + 1) * width
+        return max(min(_BATCH_THREADS // width, _BATCH_BYTES // per_block), 1)

@@ -1,0 +1,69 @@
+"""Asynchronous operations between their start and the wait that covers them.
+
+The emulator does their work at once. What it keeps is who may not yet rely on that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.trace import AsyncOperation, Completion
+from ptxcore_emulator.engine.arrays import count, scalar
+from ptxcore_emulator.semantics.forms import Array
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.groups import Group
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    """`mask` holds the threads that have not awaited it, and `commits` the group that it is in."""
+
+    operation: AsyncOperation
+    mask: Array
+    commits: Array
+
+
+class FlightQueue:
+    """The commit groups of one kind of operation, for every thread."""
+
+    def __init__(self) -> None:
+        self._commits = scalar(0, np.int64)
+        self._flights: list[Flight] = []
+
+    def start(self, group: Group, operation: AsyncOperation, mask: Array | None = None) -> Flight:
+        flight = Flight(operation, group.mask if mask is None else mask, self._commits)
+        if group.machine.tracing:
+            self._flights.append(flight)
+        return flight
+
+    def commit(self, group: Group) -> None:
+        self._commits = self._commits + (1 if group.everyone else group.mask)
+
+    def wait(self, group: Group, instruction: Instruction, pending: int | None) -> None:
+        """Finish all but the newest `pending` groups; with None, uncommitted operations too."""
+        landed: dict[tuple[int, int], tuple[Array, Array, list[Flight]]] = {}
+        for flight in self._flights:
+            # Operations of one group nearly always share their arrays, and so one event.
+            key = id(flight.mask), id(flight.commits)
+            if key not in landed:
+                done = flight.mask & group.mask
+                if pending is not None:
+                    done = done & (flight.commits < self._commits - pending)
+                landed[key] = done, flight.mask & ~done, []
+            landed[key][2].append(flight)
+        machine = group.machine
+        self._flights = []
+        for done, rest, flights in landed.values():
+            if count(done):
+                operations = [flight.operation for flight in flights]
+                site = group.site(instruction)
+                machine.emit(Completion(site, machine.batch, done, group.path, operations))
+            for flight in flights:
+                flight.mask = rest
+            if count(rest):
+                self._flights += flights

@@ -1,0 +1,174 @@
+"""Threads that stand at one instruction, with their registers.
+
+Each group has its own registers, which are right for its own threads only. So an instruction
+writes its result whole, with no mask, and values are mixed just where groups meet again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ptxcore.trace import Site
+from ptxcore_emulator.engine.arrays import count
+from ptxcore_emulator.engine.values import CARRY, STACK, Key, Registers, choose
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block
+    from ptxcore.ptx import Instruction, Variable
+    from ptxcore_emulator.engine.code import Code
+    from ptxcore_emulator.engine.machine import Machine
+    from ptxcore_emulator.engine.values import Value
+    from ptxcore_emulator.semantics.forms import Array
+
+Position: TypeAlias = tuple[int, ...]
+# For each block where some branches end, the taint of their conditions; and shifted by `PARTED`,
+# of those at which threads went both ways.
+Conditions: TypeAlias = "dict[Block, int]"
+PARTED = 8
+_TAINTS = (1 << PARTED) - 1
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    """A function, as reached by one chain of calls. `bound` has its parameters' addresses."""
+
+    machine: Machine
+    code: Code
+    calls: tuple[Instruction, ...] = ()
+    prefix: Position = ()
+    bound: dict[Variable, Value] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Caller:
+    """A suspended function. `finish` takes its results from the registers of the callee."""
+
+    registers: Registers
+    block: Block
+    index: int
+    conditions: Conditions
+    finish: Callable[[Group, Registers], None]
+
+
+class Group:
+    """`path` is what the threads' being here rests on. `waits_for` is set while they are parked."""
+
+    __slots__ = (
+        "block",
+        "callers",
+        "conditions",
+        "everyone",
+        "index",
+        "latch",
+        "machine",
+        "mask",
+        "path",
+        "polled",
+        "registers",
+        "waits_for",
+    )
+
+    def __init__(self, registers: Registers, mask: Array, block: Block) -> None:
+        self.registers = registers
+        self.machine = registers.frame.machine
+        self.set_mask(mask)
+        self.block, self.index = block, block.start
+        self.callers: tuple[Caller, ...] = ()
+        self.conditions: Conditions = {}
+        self.path = 0
+        self.polled = False
+        # The block that they come from, when they are about to repeat a loop.
+        self.latch: Block | None = None
+        self.waits_for: Any = None
+
+    def set_mask(self, mask: Array) -> None:
+        self.mask = mask
+        self.everyone = count(mask) == mask.size
+
+    def site(self, instruction: Instruction) -> Site:
+        return Site(instruction, self.registers.frame.calls)
+
+    @property
+    def here(self) -> Site:
+        """The instruction that the threads execute next, or the function's last."""
+        instructions = self.registers.frame.code.instructions
+        return self.site(instructions[min(self.index, len(instructions) - 1)])
+
+    @property
+    def position(self) -> Position:
+        """Groups run in this order, which lets those behind catch up."""
+        frame = self.registers.frame
+        return (*frame.prefix, frame.code.rank(self.block, self.latch), self.index)
+
+    def split(self, mask: Array) -> Group:
+        """Move some, but not all, of the threads to a new group."""
+        other = Group(self.registers.like(self.registers), mask, self.block)
+        other.index, other.callers, other.conditions = self.index, self.callers, self.conditions
+        other.path, other.polled, other.waits_for = self.path, self.polled, self.waits_for
+        self.mask, self.everyone = self.mask & ~mask, False
+        return other
+
+    def absorb(self, other: Group) -> None:
+        """Take in a group that stands at the same position."""
+        conditions = _united(self.conditions, other.conditions)
+        parted = conditions.get(self.block) if self.index == self.block.start else None
+        taint = (_all_of(conditions) if parted is None else parted) >> PARTED
+        live = self.registers.frame.code.live(self.block, self.index)
+        self.registers = _mixed(other.mask, other.registers, self.registers, live, taint)
+        if self.callers is not other.callers:
+            self.callers = tuple(
+                ours
+                if ours is theirs
+                else replace(
+                    ours,
+                    registers=_mixed(other.mask, theirs.registers, ours.registers, None, taint),
+                    conditions=_united(ours.conditions, theirs.conditions),
+                )
+                for ours, theirs in zip(self.callers, other.callers, strict=True)
+            )
+        self.conditions = conditions
+        self.path |= other.path
+        self.polled |= other.polled
+        self.set_mask(self.mask | other.mask)
+
+    def depend(self, until: Block, taint: int) -> None:
+        """Note a branch on a tainted condition, which matters up to the block where it ends."""
+        known = self.conditions.get(until)
+        if known is None or taint & ~known:
+            self.set_conditions({**self.conditions, until: (known or 0) | taint})
+
+    def set_conditions(self, conditions: Conditions) -> None:
+        self.conditions = conditions
+        path = _all_of(conditions)
+        for caller in self.callers:
+            path |= _all_of(caller.conditions)
+        self.path = path & _TAINTS
+
+
+def _all_of(conditions: Conditions) -> int:
+    taint = 0
+    for each in conditions.values():
+        taint |= each
+    return taint
+
+
+def _united(left: Conditions, right: Conditions) -> Conditions:
+    if left is right:
+        return left
+    return left | {block: taint | left.get(block, 0) for block, taint in right.items()}
+
+
+def _mixed(
+    mask: Array, inside: Registers, outside: Registers, live: Iterable[Key] | None, taint: int
+) -> Registers:
+    if live is None:
+        live = {**inside, **outside}
+    else:
+        live = [*live, *(key for key in (CARRY, STACK) if key in inside or key in outside)]
+    mixed = inside.like({})
+    for key in live:
+        left, right = inside[key], outside[key]
+        mixed[key] = left if left is right else choose(mask, left, right, taint)
+    return mixed

@@ -1,0 +1,144 @@
+"""Keeps polling threads from starving the others, and tells when a batch will never end."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from ptxcore.trace import Site
+from ptxcore_emulator.engine.arrays import count, first, same_bits
+from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
+from ptxcore_emulator.engine.values import Key, Value
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.engine.machine import Machine
+    from ptxcore_emulator.semantics.forms import Array
+
+# A loop that polls gives way this often even if it changes memory.
+_POLLS_PER_TURN = 64
+# After this many polls in vain, what they wait for may be a block that has not started.
+_POLLS_PER_PAUSE = 256
+_FIRST_SNAPSHOT = 8
+_MAX_NOTES = 4
+
+
+class _Picture(NamedTuple):
+    """One group at one time."""
+
+    place: tuple[object, ...]
+    mask: Array
+    registers: dict[Key, Value]
+
+
+class Watchdog:
+    """Finds a state that recurs by Brent's method: it compares with a picture of all groups that
+    is retaken after 8, 16, 32 ... trips. `stuck_at` is the run's version when one recurred.
+    """
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._trips = self._polls = self._idle_polls = 0
+        self._patience = _FIRST_SNAPSHOT
+        self._pictures: list[_Picture] = []
+        self._version = self._polls_then = -1
+        self._telltale: Key = None
+        self._pause = False
+        self._spinning: tuple[Group, Site] | None = None
+        self.stuck_at: int | None = None
+
+    def take_pause(self) -> bool:
+        paused, self._pause = self._pause, False
+        return paused
+
+    def allows_trip(self, group: Group, latch: Block) -> bool:
+        machine, run = self._machine, self._machine.run
+        changed, machine.changed = machine.changed, False
+        polled, group.polled = group.polled, False
+        run.version += changed
+        self._trips += 1
+        self._polls += polled
+        self._idle_polls = 0 if changed else self._idle_polls + polled
+        self._spinning = group, group.site(group.registers.frame.code.instructions[latch.stop - 1])
+        self.require_budget(*self._spinning)
+        if self._version == run.version and self._recurs(group):
+            if self._polls == self._polls_then:
+                self.report_stuck()
+            self.stuck_at, self._pause = run.version, True
+        elif self._trips >= self._patience:
+            self._trips, self._patience = 0, 2 * self._patience
+            self._pictures = [_picture(each) for each in (group, *machine.groups())]
+            self._version, self._polls_then = run.version, self._polls
+        if self._idle_polls >= _POLLS_PER_PAUSE:
+            self._idle_polls, self._pause = 0, True
+        return not (polled and (not changed or self._polls % _POLLS_PER_TURN == 0))
+
+    def require_budget(self, group: Group, site: Site) -> None:
+        machine = self._machine
+        if machine.run.spent(machine):
+            text = f"is still running after {machine.run.max_steps:,} steps, which is the budget"
+            self._report(group, site, "infinite-loop", text)
+
+    def report_stuck(self) -> NoReturn:
+        assert self._spinning
+        polls = self._polls != self._polls_then
+        text = "waits for ever in this loop" if polls else "repeats this loop for ever"
+        self._report(*self._spinning, "infinite-loop", f"{text}: nothing changes any more")
+
+    def report_deadlock(self) -> NoReturn:
+        """Every thread is parked. One that waits within its warp is nearest to the cause."""
+        group = min(self._machine.groups(), key=lambda each: each.waits_for.rule != "warp-sync")
+        self._report(group, group.here, group.waits_for.rule, group.waits_for.complaint)
+
+    def _report(self, group: Group, site: Site, rule: str, text: str) -> NoReturn:
+        machine = self._machine
+        row, column = first(group.mask)
+        threads, notes, taint = [machine.thread(row, column)], [], 0
+        for other in machine.groups():
+            mask = other.mask[row if len(other.mask) > 1 else 0][None]
+            if other is not group and count(mask) and len(notes) < _MAX_NOTES:
+                threads.append(machine.thread(row, first(mask)[1]))
+                verb = "waits" if other.waits_for else "is"
+                notes.append((other.here, f"{threads[-1]} {verb} here"))
+                taint |= other.path
+        message = f"{threads[0]} {text}"
+        machine.fault(
+            group,
+            site,
+            rule,
+            message,
+            threads,
+            error=LAUNCH_TIMEOUT,
+            stop=True,
+            notes=notes,
+            taint=taint,
+        )
+        raise AssertionError("a fault that stops has raised")
+
+    def _recurs(self, group: Group) -> bool:
+        # The register that differed last time, usually the counter, settles nearly every trip.
+        then, telltale = self._pictures[0], self._telltale
+        if then.place != _place(group) or (
+            telltale in then.registers
+            and not same_bits(then.registers[telltale].data, group.registers[telltale].data)
+        ):
+            return False
+        groups = [group, *self._machine.groups()]
+        if len(groups) != len(self._pictures):
+            return False
+        for picture, now in zip(self._pictures, groups, strict=True):
+            if picture.place != _place(now) or not same_bits(picture.mask, now.mask):
+                return False
+            for key, value in picture.registers.items():
+                if not same_bits(value.data, now.registers[key].data):
+                    self._telltale = key
+                    return False
+        return True
+
+
+def _place(group: Group) -> tuple[object, ...]:
+    return group.registers.frame, group.index, *group.callers
+
+
+def _picture(group: Group) -> _Picture:
+    return _Picture(_place(group), group.mask, dict(group.registers))

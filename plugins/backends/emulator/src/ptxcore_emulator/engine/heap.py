@@ -1,0 +1,84 @@
+"""Global memory.
+
+Each allocation lies in the middle of its own vast slot of addresses, and no slot is used twice.
+So a stray access is always seen, and is laid to the allocation that it strayed from.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ptxcore.trace import Region
+from ptxcore_emulator.engine.storage import UNDEFINED, Storage
+
+SLOT_BITS = 37
+HEAP_START = 1 << SLOT_BITS
+_MARGIN = 1 << 35
+MAX_ALLOCATION_BYTES = HEAP_START - 2 * _MARGIN
+
+
+class Heap:
+    """One device's global memory."""
+
+    def __init__(self) -> None:
+        self._slots: dict[int, Storage] = {}
+        self._allocated: set[int] = set()
+        self._used = 0
+        # The size of each allocation that a kernel made with `malloc`.
+        self.from_kernels: dict[int, int] = {}
+
+    def allocate(self, size_bytes: int) -> int:
+        """The address of new, uninitialised bytes. Raises MemoryError."""
+        if size_bytes > MAX_ALLOCATION_BYTES:
+            raise MemoryError
+        region = Region(f"allocation{self._used}", "global", size_bytes)
+        address = self.place(Storage(region, mark=UNDEFINED))
+        self._allocated.add(self._used)
+        return address
+
+    def place(self, storage: Storage) -> int:
+        self._used += 1
+        self._slots[self._used] = storage
+        return (self._used << SLOT_BITS) + _MARGIN
+
+    def free(self, address: int) -> None:
+        del self._slots[address >> SLOT_BITS]
+        self._allocated.discard(address >> SLOT_BITS)
+
+    def find(self, address: int) -> tuple[int, Storage] | None:
+        """The start and storage of the allocation nearest to an address."""
+        slot = address >> SLOT_BITS
+        storage = self._slots.get(slot)
+        return storage and ((slot << SLOT_BITS) + _MARGIN, storage)
+
+    def was_freed(self, address: int) -> bool:
+        slot = address >> SLOT_BITS
+        return 0 < slot <= self._used and slot not in self._slots
+
+    def holds(self, address: int, size_bytes: int) -> bool:
+        found = self.find(address)
+        return found is not None and 0 <= address - found[0] <= found[1].size - size_bytes
+
+    def read(self, address: int, size_bytes: int) -> bytes:
+        storage, start = self._within(address)
+        return storage.read(start, size_bytes)[0].tobytes()
+
+    def write(self, address: int, data: bytes) -> None:
+        storage, start = self._within(address)
+        storage.write(start, len(data), np.frombuffer(data, np.uint8))
+
+    def fill(self, address: int, value: int, size_bytes: int) -> None:
+        storage, start = self._within(address)
+        storage.write(start, size_bytes, value)
+
+    def copy(self, destination: int, source: int, size_bytes: int) -> None:
+        (to, start), (origin, offset) = self._within(destination), self._within(source)
+        to.write(start, size_bytes, *origin.read(offset, size_bytes))
+
+    def name(self, address: int, name: str) -> None:
+        """Set what findings call the allocation that holds an address. A variable has a name."""
+        if address >> SLOT_BITS in self._allocated:
+            self._slots[address >> SLOT_BITS].region.name = name
+
+    def _within(self, address: int) -> tuple[Storage, int]:
+        return self._slots[address >> SLOT_BITS], address % HEAP_START - _MARGIN

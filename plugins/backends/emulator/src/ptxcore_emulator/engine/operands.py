@@ -1,0 +1,177 @@
+"""Binds an instruction's operands to keys of the registers, once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from ptxcore.ptx import (
+    Address,
+    Element,
+    Float,
+    Function,
+    Indexed,
+    Integer,
+    Negated,
+    Operand,
+    Pair,
+    Register,
+    Sink,
+    SpecialRegister,
+    Sum,
+    Symbol,
+    Variable,
+    Vector,
+)
+from ptxcore_emulator.engine.arrays import cast, widened
+from ptxcore_emulator.engine.constants import constant, integer
+from ptxcore_emulator.engine.specials import special
+from ptxcore_emulator.engine.values import COMPONENTS, Computed, Key, Registers, Value, keys_of
+from ptxcore_emulator.semantics.forms import UNSIGNED, Form, UnmodelledError, dtype_of
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.code import Code, Step
+    from ptxcore_emulator.engine.groups import Frame
+
+Writer: TypeAlias = Callable[[Registers, Value], None]
+Decode: TypeAlias = "Callable[[Decoder], Step]"
+
+_COLOURS = dict(zip("rgba", COMPONENTS, strict=True))
+_PART_BYTES = {"b": 1, "h": 2}
+
+
+class Decoder:
+    """What a family needs to decode one instruction. It must take every modifier from `form`."""
+
+    def __init__(self, code: Code, index: int) -> None:
+        self.code = code
+        self.index = index
+        self.instruction = code.instructions[index]
+        self.operands = self.instruction.operands
+        self.form = Form(self.instruction.opcode, len(self.operands))
+        # Set by an instruction after which the threads may not simply go on.
+        self.leaves = False
+
+    def source(self, position: int, type_name: str) -> Key:
+        return source(self.operands[position], type_name)
+
+    def sources(self, position: int, type_name: str) -> list[Key]:
+        """The elements of a vector operand."""
+        return [source(element, type_name) for element in elements(self.operands[position])]
+
+    def writers(self, position: int) -> list[Writer]:
+        return [writer(element) for element in elements(self.operands[position])]
+
+    def address(self, position: int) -> tuple[Key, int, str | None]:
+        """The base and offset of a memory operand, and the space of a variable that it names."""
+        match self.operands[position]:
+            case Address(None, offset):
+                return integer(0, "u64"), offset, None
+            case Address(Register() | Element() | SpecialRegister() as base, offset, ()):
+                return source(base, "u64"), offset, None
+            case Address(Symbol(_, Variable(space=space)) as named, offset, ()):
+                return source(named, "u64"), offset, space
+            case Indexed(Symbol(_, Variable(space=space))) as element:
+                return source(element, "u64"), 0, space
+        raise UnmodelledError(f"this address in `{self.instruction.opcode.text}`")
+
+
+def elements(operand: Operand) -> list[Operand]:
+    """The parts of `{a, b}`, `d|p` or a vector register, or else the operand alone."""
+    if type(operand) is Register:
+        return keys_of(operand)  # type: ignore[return-value]
+    if type(operand) is Vector:
+        return list(operand.elements)
+    if type(operand) is Pair:
+        return [*elements(operand.first), operand.second]
+    if type(operand) is SpecialRegister and operand.name.endswith(("tid", "ctaid")):
+        return [SpecialRegister(operand.name, part) for part in operand.component or COMPONENTS]
+    return [operand]
+
+
+def source(operand: Operand, type_name: str) -> Key:
+    """The key of an operand. Its data may be of any type and width: see `arrays.cast`."""
+    if type(operand) is Register:
+        return operand
+    match operand:
+        case Integer() | Float():
+            return constant(operand, type_name)
+        case SpecialRegister():
+            return special(operand)
+        case Element(register, selector) if register.variable.vector > 1:
+            return Element(register, _COLOURS.get(selector, selector))
+        case Element(register, selector) if len(selector) == 2:
+            return _part(register, _PART_BYTES[selector[0]], int(selector[1]), type_name)
+        case Negated(inner, "!"):
+            return _mapped(source(inner, "pred"), np.logical_not)
+        case Symbol(_, Variable() | Function() as named):
+            return Computed(lambda registers: address_of(registers.frame, named))
+        case Sum(base, offset):
+            shift = integer(offset, "u64").data
+            return _mapped(source(base, "u64"), lambda data: cast(data, UNSIGNED[8]) + shift)
+        case Indexed(Symbol(_, Variable() as array), index, offset):
+            return _indexed(array, index, offset)
+    raise UnmodelledError("this kind of operand")
+
+
+def writer(operand: Operand) -> Writer:
+    """Sets a destination, extending a result that is narrower than the register."""
+    if type(operand) is Sink:
+        return lambda registers, value: None
+    register = operand.register if isinstance(operand, Element) else operand
+    key = source(operand, "b32")
+    if not isinstance(register, Register) or isinstance(key, Computed):
+        raise UnmodelledError("this kind of destination")
+    size = register_bytes(register)
+
+    def write(registers: Registers, value: Value) -> None:
+        if value.data.itemsize != size:
+            value = Value(widened(value.data, size), value.taint, value.doubt)
+        registers[key] = value
+
+    return write
+
+
+def register_bytes(register: Register) -> int:
+    return dtype_of(register.variable.type).itemsize
+
+
+def address_of(frame: Frame, named: Variable | Function) -> Value:
+    """The address of a variable in its own space, or of a function."""
+    if isinstance(named, Function):
+        return integer(frame.code.image.address(named), "u64")
+    if named not in frame.bound:
+        frame.bound[named] = integer(frame.machine.address_of(named, len(frame.calls)), "u64")
+    return frame.bound[named]
+
+
+def _mapped(key: Key, change: Callable[..., np.ndarray]) -> Computed:  # type: ignore[type-arg]
+    def read(registers: Registers) -> Value:
+        value = registers[key]
+        return Value(change(value.data), value.taint, value.doubt)
+
+    return Computed(read)
+
+
+def _part(register: Register, size: int, number: int, type_name: str) -> Computed:
+    """A byte or half of a register, as video instructions select it."""
+    whole = dtype_of(type_name)
+    part = np.dtype(f"{whole.kind}{size}")
+    return _mapped(
+        register,
+        lambda data: (cast(data, UNSIGNED[4]) >> 8 * size * number).astype(part).astype(whole),
+    )
+
+
+def _indexed(array: Variable, index: Operand | None, offset: int) -> Computed:
+    key = integer(0) if index is None else source(index, "s64")
+
+    def read(registers: Registers) -> Value:
+        value = registers[key]
+        number = value.data.view(f"i{value.data.itemsize}").astype(np.int64) + offset
+        start = address_of(registers.frame, array).data.view(np.int64)
+        return Value(start + number * array.element_bytes, value.taint, value.doubt)
+
+    return Computed(read)

@@ -1,0 +1,91 @@
+"""The special registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.ptx import SpecialRegister
+from ptxcore.trace import WARP_SIZE
+from ptxcore_emulator.engine.arrays import FULL_WARP, scalar
+from ptxcore_emulator.engine.values import Computed, Registers, Value
+from ptxcore_emulator.semantics.forms import Array, UnmodelledError
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.machine import Machine
+
+_WARPS_PER_MULTIPROCESSOR = 64
+
+
+def _coordinate(numbers: Array, shape: tuple[int, int, int], axis: int) -> Array | int:
+    return numbers // math.prod(shape[:axis]) % shape[axis] if shape[axis] > 1 else 0
+
+
+def _block(machine: Machine, axis: int) -> Array | int:
+    numbers = np.arange(machine.batch.count)[:, None] + machine.batch.first
+    return _coordinate(numbers, machine.launch.grid, axis)
+
+
+_STEADY: dict[str, Callable[[Machine, int], Array | int]] = {
+    "%tid": lambda machine, axis: _coordinate(machine.threads, machine.launch.block, axis),
+    "%ntid": lambda machine, axis: machine.launch.block[axis],
+    "%ctaid": _block,
+    "%nctaid": lambda machine, axis: machine.launch.grid[axis],
+    "%laneid": lambda machine, _: machine.threads % WARP_SIZE,
+    "%warpid": lambda machine, _: machine.threads // WARP_SIZE,
+    "%nwarpid": lambda *_: _WARPS_PER_MULTIPROCESSOR,
+    "%lanemask_eq": lambda machine, _: machine.lane_bits,
+    "%lanemask_lt": lambda machine, _: machine.lane_bits - 1,
+    "%lanemask_le": lambda machine, _: machine.lane_bits * 2 - 1,
+    "%lanemask_ge": lambda machine, _: (machine.lane_bits - 1) ^ FULL_WARP,
+    "%lanemask_gt": lambda machine, _: (machine.lane_bits * 2 - 1) ^ FULL_WARP,
+    "%dynamic_smem_size": lambda machine, _: machine.launch.dynamic_shared_bytes,
+    "%smid": lambda *_: 0,
+    "%nsmid": lambda *_: 1,
+    "WARP_SZ": lambda *_: WARP_SIZE,
+}
+# In a launch without clusters, each block is a cluster of one.
+_CLUSTER: dict[str, Callable[[Machine, int], Array | int]] = {
+    "%clusterid": _block,
+    "%nclusterid": _STEADY["%nctaid"],
+    **dict.fromkeys(["%cluster_ctaid", "%cluster_ctarank", "%is_explicit_cluster"], lambda *_: 0),
+    **dict.fromkeys(["%cluster_nctaid", "%cluster_nctarank"], lambda *_: 1),
+}
+# Time is counted in steps, so that a run can be repeated.
+_CLOCK_SHIFTS = {"%clock": 0, "%clock64": 0, "%globaltimer": 0, "%globaltimer_lo": 0}
+_CLOCK_SHIFTS |= {"%clock_hi": 32, "%globaltimer_hi": 32}
+
+
+def special(register: SpecialRegister) -> Computed:
+    name = register.name
+    if name in _CLOCK_SHIFTS:
+        return Computed(lambda registers: _clock(registers.frame.machine, _CLOCK_SHIFTS[name]))
+    compute = _STEADY.get(name) or _CLUSTER.get(name)
+    if compute is None or register.component == "w":
+        raise UnmodelledError(f"`{name}`")
+    axis = "xyz".index(register.component or "x")
+
+    def read(registers: Registers) -> Value:
+        machine = registers.frame.machine
+        if register not in machine.specials:
+            if name in _CLUSTER:
+                require_lone_blocks(machine, f"`{name}`")
+            data = np.atleast_2d(compute(machine, axis)).astype(np.uint32)
+            machine.specials[register] = Value(data, machine.special_taint(register))
+        return machine.specials[register]
+
+    return Computed(read)
+
+
+def require_lone_blocks(machine: Machine, what: str) -> None:
+    kernel = machine.launch.kernel
+    size = kernel.directive("reqnctapercluster")
+    if math.prod(map(int, size.values)) > 1 if size else kernel.directive("explicitcluster"):
+        raise UnmodelledError(f"{what} in a cluster of blocks")
+
+
+def _clock(machine: Machine, shift: int) -> Value:
+    return Value(scalar((machine.steps + machine.slept) >> shift, np.uint64), machine.clock_taint)

@@ -1,0 +1,94 @@
+"""The bytes of one variable or allocation. No index reaches it without a bounds check."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ptxcore.trace import Region
+from ptxcore_emulator.engine.arrays import carrier, common_shape, spread
+from ptxcore_emulator.semantics.forms import Array
+
+# A byte's mark holds its taint, and this bit until something defined is stored there.
+UNDEFINED = 0x80
+_WIDEST_ACCESS = 32
+
+
+class Storage:
+    """`copies` is the shape of the threads or blocks that each have their own.
+
+    While `marks` is None, every byte has the mark `mark`.
+    """
+
+    def __init__(
+        self,
+        region: Region,
+        *,
+        copies: tuple[int, int] = (1, 1),
+        mark: int = 0,
+        writable: bool = True,
+    ) -> None:
+        self.region = region
+        self.size = region.size_bytes or 0
+        self.writable = writable
+        self.mark = mark
+        self.marks: Array | None = None
+        self.stride = -(-self.size // _WIDEST_ACCESS) * _WIDEST_ACCESS
+        number = copies[0] * copies[1]
+        self.starts = np.arange(number).reshape(copies) * self.stride if number > 1 else None
+        # Threads that take no part in a store write past the last copy.
+        self._spare = number * self.stride
+        self.data = np.zeros(self._spare + _WIDEST_ACCESS, np.uint8)
+
+    def index(self, offsets: Array, size: int) -> Array:
+        """The place of each thread's access, counted in accesses of this size."""
+        places = offsets if self.starts is None else offsets + self.starts
+        return places >> (size.bit_length() - 1) if size > 1 else places
+
+    def gather(self, index: Array, size: int) -> Array:
+        return self.data.view(carrier(size)).take(index)
+
+    def gather_marks(self, index: Array, size: int) -> Array | None:
+        return None if self.marks is None else self.marks.view(carrier(size)).take(index)
+
+    def scatter(self, index: Array, mask: Array | None, data: Array, marks: Array | int) -> None:
+        """Store `data`, with a mark for all its bytes, or an array of marks of its own type."""
+        size = data.itemsize
+        if mask is not None:
+            index = np.where(mask, index, self._spare // size)
+        shapes = (index, data) if isinstance(marks, int) else (index, data, marks)
+        index = spread(index, common_shape(*shapes))
+        self.data.view(data.dtype)[index] = data
+        if isinstance(marks, int):
+            if self.marks is None and marks == self.mark:
+                return
+            marks = np.frombuffer(bytes([marks]) * size, data.dtype)
+        self.own_marks().view(data.dtype)[index] = marks
+
+    def read(self, start: int, size: int) -> tuple[Array, Array | int]:
+        """A range of bytes, and their marks."""
+        span = slice(start, start + size)
+        return self.data[span], self.mark if self.marks is None else self.marks[span]
+
+    def write(self, start: int, size: int, data: Array | int, marks: Array | int = 0) -> None:
+        self.data[start : start + size] = data
+        if isinstance(marks, int) and size == self.size and self.starts is None:
+            self.mark, self.marks = marks, None
+        elif self.marks is not None or not isinstance(marks, int) or marks != self.mark:
+            self.own_marks()[start : start + size] = marks
+
+    def start_of(self, row: int, column: int) -> int:
+        """Where a thread's copy begins."""
+        if self.starts is None:
+            return 0
+        return int(self.starts[row, column if self.starts.shape[1] > 1 else 0])
+
+    def forget(self, mask: Array) -> None:
+        """Make the copies of some threads undefined again."""
+        if self.marks is not None and self.starts is not None:
+            copies = self.marks[: self._spare].reshape(*self.starts.shape, self.stride)
+            copies[spread(mask, self.starts.shape)] = UNDEFINED
+
+    def own_marks(self) -> Array:
+        if self.marks is None:
+            self.marks = np.full(len(self.data), self.mark, np.uint8)
+        return self.marks

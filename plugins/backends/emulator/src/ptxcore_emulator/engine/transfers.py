@@ -1,0 +1,198 @@
+"""Loads and stores, with the marks that follow data through memory and the events of a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from ptxcore.trace import Access, AsyncOperation, Taint
+from ptxcore_emulator.engine.access import Place, Reach, locate
+from ptxcore_emulator.engine.arrays import bits_of, carrier, cast, count, stacked
+from ptxcore_emulator.engine.doubts import (
+    Origin,
+    origins_of,
+    require_defined,
+    require_landed,
+    undefined,
+)
+from ptxcore_emulator.engine.storage import UNDEFINED
+from ptxcore_emulator.engine.values import Doubt, Value, choose
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.semantics.forms import Array
+
+
+def load(
+    group: Group,
+    reach: Reach,
+    base: Value,
+    offset: int,
+    dtype: np.dtype[Any],
+    operation: AsyncOperation | None = None,
+) -> list[Value]:
+    """Read `reach.size` bytes, at most 32, for each thread, as elements of one type."""
+    places, complete = locate(group, reach, base, offset)
+    values = None if complete else missing(dtype, reach.size // dtype.itemsize)
+    for place in places:
+        index = place.storage.index(place.offsets, reach.size)
+        parts = place.storage.gather(index, reach.size)[..., None].view(dtype)
+        found = [Value(parts[..., number], base.taint) for number in range(parts.shape[2])]
+        if group.machine.tracing:
+            apply_marks(group, reach, place, index, found, base.taint)
+            record(group, reach, place, "read", base.taint, operation=operation)
+        if values is not None:
+            found = [choose(place.mask, *pair) for pair in zip(found, values, strict=True)]
+        values = found
+    assert values is not None
+    return values
+
+
+def store(
+    group: Group,
+    reach: Reach,
+    base: Value,
+    offset: int,
+    values: Sequence[Value],
+    dtype: np.dtype[Any],
+    operation: AsyncOperation | None = None,
+) -> None:
+    """Write elements of one type, `reach.size` bytes in all, for each thread."""
+    machine = group.machine
+    unit, whole = carrier(dtype.itemsize), carrier(reach.size)
+    parts = stacked([cast(value.data, unit) for value in values])
+    data = parts.view(whole)[..., 0]
+    taint = 0
+    for value in values:
+        taint |= value.taint
+    for place in locate(group, reach, base, offset)[0]:
+        storage = place.storage
+        index = storage.index(place.offsets, reach.size)
+        marks: Array | int = 0
+        previous = None
+        if machine.tracing or not machine.changed:
+            previous = storage.gather(index, reach.size)
+            machine.changed = machine.changed or bool(count((previous != data) & place.mask))
+        if machine.tracing:
+            assert previous is not None
+            marks = _marks_of(group, reach, place, values, base.taint, unit)
+            old = previous[..., None].view(unit)
+            record(group, reach, place, "write", base.taint, parts, old, taint, operation)
+        elif storage.mark or storage.marks is not None:
+            storage.mark, storage.marks = 0, None  # a later, traced launch must not doubt these
+        mask = None if group.everyone and place.mask is group.mask else place.mask
+        storage.scatter(index, mask, data, marks)
+
+
+def missing(dtype: np.dtype[Any], number: int) -> list[Value]:
+    """What a load that faulted gives. The taint keeps its consequences from being reported."""
+    return [Value(np.zeros((1, 1), dtype), Taint.UNMODELLED)] * number
+
+
+def record(
+    group: Group,
+    reach: Reach,
+    place: Place,
+    kind: Literal["read", "write", "atomic"],
+    address_taint: int,
+    values: Array | None = None,
+    previous: Array | None = None,
+    value_taint: int = 0,
+    operation: AsyncOperation | None = None,
+) -> None:
+    region, machine = place.storage.region, group.machine
+    if region.space != "param":
+        machine.emit(
+            Access(
+                group.site(reach.instruction),
+                machine.batch,
+                place.mask,
+                group.path,
+                kind,
+                region,
+                place.offsets,
+                reach.size,
+                address_taint=address_taint,
+                ordering=reach.ordering,
+                scope=reach.scope,
+                values=values,
+                previous=previous,
+                value_taint=value_taint,
+                operation=operation,
+            )
+        )
+
+
+def apply_marks(
+    group: Group, reach: Reach, place: Place, index: Array, values: list[Value], address_taint: int
+) -> None:
+    """Give newly loaded values the taints of their bytes, and a doubt if all are undefined."""
+    storage = place.storage
+    marks = storage.gather_marks(index, reach.size)
+    if marks is None:
+        for value in values:
+            value.taint |= storage.mark & ~UNDEFINED
+            if storage.mark & UNDEFINED:
+                _doubt(group, reach, place, value, place.mask, 0, address_taint)
+        return
+    if not count(marks.view(np.uint8)):
+        return
+    size = values[0].data.itemsize
+    unit = min(size, 8)
+    words = marks[..., None].view(carrier(unit))
+    if not group.everyone or place.mask is not group.mask:
+        words = words * place.mask[..., None]
+    every_byte = int.from_bytes(bytes([UNDEFINED]) * unit)
+    for number, value in enumerate(values):
+        own = words[..., number * size // unit]
+        seen = int(np.bitwise_or.reduce(own, axis=None))
+        for byte in set(seen.to_bytes(unit)):
+            value.taint |= byte & ~UNDEFINED
+        if seen & every_byte == every_byte and count(threads := own & every_byte == every_byte):
+            _doubt(group, reach, place, value, threads, number * size, address_taint)
+
+
+def _doubt(
+    group: Group, reach: Reach, place: Place, value: Value, threads: Array, skip: int, taint: int
+) -> None:
+    region, machine = place.storage.region, group.machine
+    message = "reads {}, which is uninitialised"
+    taint |= group.path | machine.history_taint(region)
+    origin = Origin(group.site(reach.instruction), "uninitialized-read", message, taint, region)
+    value.doubt = Doubt(undefined(group, origin, threads, place.offsets + skip))
+    value.taint |= machine.undefined_taint
+
+
+def _marks_of(
+    group: Group,
+    reach: Reach,
+    place: Place,
+    values: Sequence[Value],
+    address_taint: int,
+    unit: np.dtype[Any],
+) -> Array | int:
+    instruction = reach.instruction
+    marks = [value.taint | address_taint for value in values]
+    origins: list[Array | None] = [None] * len(values)
+    if any(value.doubt for value in values):
+        for value in values:
+            require_landed(group, instruction, value)
+        origins = [origins_of(group, instruction, value) for value in values]
+        if place.storage.region.space == "global":
+            # Where only some of the elements are undefined, they are taken for padding.
+            known = [each for each in origins if each is not None]
+            if len(known) == len(values):
+                common = np.where(place.mask, stacked(known).min(axis=2), 0)
+                whole = Value(values[0].data, 0, Doubt(common))
+                require_defined(group, instruction, whole, "is stored")
+            origins = [None] * len(values)
+    if len(set(marks)) == 1 and all(each is None for each in origins):
+        return marks[0]
+    bytewise = [
+        (np.zeros((1, 1), np.uint8) if each is None else (each != 0) * np.uint8(UNDEFINED)) | mark
+        for each, mark in zip(origins, marks, strict=True)
+    ]
+    repeated = stacked(bytewise).repeat(unit.itemsize, axis=2)
+    return bits_of(repeated.view(carrier(reach.size))[..., 0])

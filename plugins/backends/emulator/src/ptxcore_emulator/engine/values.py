@@ -1,0 +1,106 @@
+"""What a register holds, and how an instruction finds its operands."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from ptxcore.ptx import Element, Register
+from ptxcore_emulator.engine.arrays import bits_of, scalar
+from ptxcore_emulator.semantics.forms import Array, dtype_of
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.access import Extent
+    from ptxcore_emulator.engine.flights import Flight
+    from ptxcore_emulator.engine.groups import Frame
+
+Key: TypeAlias = Hashable
+# Kept among the registers: the carry flag, and the number of `alloca`s that a call has made.
+CARRY, STACK = "carry", "stack"
+_HIDDEN: dict[Key, str] = {CARRY: "pred", STACK: "u64"}
+COMPONENTS = "xyzw"
+# The origin of a register that nothing has written, until an instruction reads it.
+NEVER_WRITTEN = 1
+
+
+@dataclass(slots=True, eq=False)
+class Doubt:
+    """Why a value must not be used. Only a traced launch keeps these.
+
+    `origins` is 0 for each thread whose value is defined, and else tells where it stopped being
+    so. `flight` is the `wgmma` that writes it.
+    """
+
+    origins: Array | None = None
+    flight: Flight | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    """Never changed once made, so that groups of threads can share it. `extent` is a cache."""
+
+    data: Array
+    taint: int = 0
+    doubt: Doubt | None = None
+    extent: Extent | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Computed:
+    """The key of an operand that is worked out when it is read."""
+
+    read: Callable[[Registers], Value]
+
+
+class Registers(dict[Key, Value]):
+    """The registers of one call. Any operand is `registers[key]`; a constant is its own key."""
+
+    __slots__ = ("frame",)
+    frame: Frame
+
+    def __missing__(self, key: Key) -> Value:
+        if type(key) is Value:
+            return key
+        if type(key) is Computed:
+            return key.read(self)
+        register = key.register if isinstance(key, Element) else key
+        type_name = register.variable.type if isinstance(register, Register) else _HIDDEN[key]
+        return _unwritten(type_name, self.frame.machine.tracing)
+
+    def like(self, values: dict[Key, Value]) -> Registers:
+        made = Registers(values)
+        made.frame = self.frame
+        return made
+
+
+def choose(mask: Array, inside: Value, outside: Value, taint: int = 0) -> Value:
+    """One value for the threads in the mask, and another for the rest."""
+    chosen, other = inside.data, outside.data
+    if chosen.dtype is not other.dtype:
+        chosen, other = bits_of(chosen), bits_of(other)
+    value = Value(np.where(mask, chosen, other), inside.taint | outside.taint | taint)
+    if inside.doubt or outside.doubt:
+        left, right = inside.doubt or Doubt(), outside.doubt or Doubt()
+        origins = [0 if side.origins is None else side.origins for side in (left, right)]
+        undefined = left.origins is not None or right.origins is not None
+        value.doubt = Doubt(
+            np.where(mask, origins[0], origins[1]) if undefined else None,
+            left.flight or right.flight,
+        )
+    return value
+
+
+def keys_of(register: Register) -> list[Key]:
+    """A vector register is kept as its components."""
+    size = register.variable.vector
+    return [register] if size == 1 else [Element(register, name) for name in COMPONENTS[:size]]
+
+
+@functools.cache
+def _unwritten(type_name: str, tracing: bool) -> Value:
+    doubt = Doubt(scalar(NEVER_WRITTEN, np.int64)) if tracing else None
+    return Value(np.zeros((1, 1), dtype_of(type_name)), 0, doubt)

@@ -1,0 +1,208 @@
+"""The sixteen barriers of a block. A warp arrives when all its threads that still run have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from ptxcore.trace import WARP_SIZE, Barrier, Event, Phase, Signal, Wait
+from ptxcore_emulator.engine.arrays import at, cast, count, same_bits, spread
+from ptxcore_emulator.engine.constants import integer
+from ptxcore_emulator.engine.operands import Decode, Decoder, Writer
+from ptxcore_emulator.engine.specials import require_lone_blocks
+from ptxcore_emulator.engine.values import Key, Value
+from ptxcore_emulator.instructions.meetings import gathered, let_go, union
+from ptxcore_emulator.semantics.forms import UNSIGNED, Array
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.code import Step
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.engine.machine import Machine
+
+_EVERYONE = integer(0)
+# The barrier of a cluster is apart from the numbered ones.
+_CLUSTER = integer(16)
+
+
+@dataclass(frozen=True, eq=False)
+class _Arrival:
+    instruction: Instruction
+    number: Key
+    threads: Key
+    waits: bool
+    vote: Key
+    reduction: str | None = None
+    write: Writer | None = None
+
+    rule: ClassVar[str] = "divergent-barrier"
+    complaint: ClassVar[str] = "waits for ever at a barrier that too few threads reach"
+
+
+@dataclass
+class _Counted:
+    """A barrier with a thread count, in one block, part way through a phase."""
+
+    phase: Phase
+    arrived: int = 0
+    waiting: list[int] = field(default_factory=list)
+
+
+class _Barriers(dict[tuple[int, int], _Counted]):
+    """By row and number."""
+
+
+def _bar(decoder: Decoder) -> Step:
+    form, index = decoder.form, decoder.index
+    form.take("aligned")
+    decoder.leaves = True
+    if form.take("cluster"):
+        return _cluster(decoder)
+    form.take("cta")
+    kind = form.need("sync", "arrive", "red")
+    first, operands = int(kind == "red"), len(decoder.operands)
+    counted = operands == (4 if first else 2)
+    reduction = form.need("popc", "and", "or") if first else None
+    form.take("u32", "pred")
+    arrival = _Arrival(
+        decoder.instruction,
+        decoder.source(first, "u32"),
+        decoder.source(first + 1, "u32") if counted else _EVERYONE,
+        kind != "arrive",
+        decoder.source(-1, "pred") if first else integer(0, "pred"),
+        reduction,
+        decoder.writers(0)[0] if first else None,
+    )
+    return lambda group: _arrive(group, index, arrival)
+
+
+def _cluster(decoder: Decoder) -> Step:
+    """For a lone block, the wait alone does the work of both halves."""
+    form, index = decoder.form, decoder.index
+    waits = form.need("arrive", "wait") == "wait"
+    form.take("release", "acquire", "relaxed")
+    arrival = _Arrival(decoder.instruction, _CLUSTER, _EVERYONE, True, integer(0, "pred"))
+
+    def step(group: Group) -> bool | None:
+        require_lone_blocks(group.machine, f"`{form.opcode.text}`")
+        return _arrive(group, index, arrival) if waits else None
+
+    return step
+
+
+def _arrive(group: Group, index: int, arrival: _Arrival) -> bool | None:
+    machine, registers = group.machine, group.registers
+    number, threads = registers[arrival.number].data, registers[arrival.threads].data
+    whole = group.everyone or same_bits(group.mask, machine.live)
+    if whole and arrival.waits and number.size == threads.size == 1:
+        group.waits_for = arrival
+        if threads.item() in (0, machine.width) and not machine.state(_Barriers):
+            _open(machine, [group], group.mask)
+            group.waits_for = None
+            return None
+    return machine.park(group, index, _release, arrival)
+
+
+def _open(machine: Machine, groups: Sequence[Group], mask: Array) -> None:
+    """All the threads of some blocks have come."""
+    _reduce(machine, groups, mask)
+    if machine.tracing:
+        arrivals = [
+            Event(group.site(group.waits_for.instruction), machine.batch, group.mask, group.path)
+            for group in groups
+        ]
+        exits, first = list(machine.exits.values()), arrivals[0]
+        machine.emit(Barrier(first.site, machine.batch, mask, first.path_taint, arrivals, exits))
+
+
+def _reduce(machine: Machine, groups: Sequence[Group], mask: Array) -> None:
+    if not any(group.waits_for.reduction for group in groups):
+        return
+    votes = gathered([(group, group.waits_for.vote) for group in groups])
+    ayes, present = (
+        spread(each, machine.shape).sum(axis=1, keepdims=True, dtype=np.uint32)
+        for each in (votes.data.view(bool) & mask, mask)
+    )
+    results = {"popc": ayes, "and": ayes == present, "or": ayes != 0}
+    for group in groups:
+        if reduction := group.waits_for.reduction:
+            group.waits_for.write(group.registers, Value(results[reduction], votes.taint))
+
+
+def _release(machine: Machine, parked: list[Group]) -> list[Group]:
+    def operand(name: str) -> Array:
+        value = gathered([(group, getattr(group.waits_for, name)) for group in parked])
+        return cast(value.data, UNSIGNED[4])
+
+    present, numbers, threads = union(parked), operand("number"), operand("threads")
+    plain = present & (threads == 0)
+    for number in np.unique(spread(numbers, machine.shape)[spread(plain, machine.shape)]):
+        here = plain & (numbers == number)
+        free = here & (here | ~machine.live).all(axis=1, keepdims=True)
+        going, parked = let_go(parked, free)
+        if going:
+            _open(machine, going, free)
+        for group in going:
+            machine.resume(group)
+    counted = spread(present & (threads != 0), machine.shape)
+    for row in np.flatnonzero(counted.any(axis=1)).tolist():
+        parked = _count(machine, parked, row, counted[row], numbers, threads)
+    return parked
+
+
+def _count(
+    machine: Machine, parked: list[Group], row: int, present: Array, numbers: Array, threads: Array
+) -> list[Group]:
+    """Count the warps of one block that have newly come to barriers with a thread count."""
+    barriers = machine.state(_Barriers)
+    live = spread(machine.live, machine.shape)[row].reshape(-1, WARP_SIZE)
+    warps = present.reshape(-1, WARP_SIZE)
+    known = {warp for (r, _), each in barriers.items() if r == row for warp in each.waiting}
+    come = np.flatnonzero((warps == live).all(axis=1) & warps.any(axis=1)).tolist()
+
+    def mask_of(chosen: list[int]) -> Array:
+        mask = np.zeros(warps.shape, bool)
+        mask[chosen] = warps[chosen]
+        return mask.reshape(1, -1)
+
+    def finish(key: tuple[int, int]) -> None:
+        nonlocal parked
+        barrier = barriers.pop(key)
+        mask = mask_of(barrier.waiting)
+        free = mask & (np.arange(machine.batch.count)[:, None] == row)
+        going, parked = let_go(parked, free)
+        if going:
+            _reduce(machine, going, free)
+            machine.emit(Wait(going[0].here, machine.batch, mask, going[0].path, barrier.phase))
+        for group in going:
+            machine.resume(group)
+
+    for warp in (warp for warp in come if warp not in known):
+        column = warp * WARP_SIZE + int(warps[warp].argmax())
+        group = next(group for group in parked if at(group.mask, row, column))
+        key = row, at(numbers, row, column)
+        barrier = barriers.setdefault(key, _Counted(Phase(row)))
+        barrier.arrived += WARP_SIZE
+        machine.changed = True
+        machine.emit(Signal(group.here, machine.batch, mask_of([warp]), group.path, barrier.phase))
+        if group.waits_for.waits:
+            barrier.waiting.append(warp)
+        else:
+            rows = np.arange(machine.batch.count)[:, None] == row
+            going, parked = let_go(parked, mask_of([warp]) & rows)
+            for each in going:
+                machine.resume(each)
+        if barrier.arrived >= at(threads, row, column):
+            finish(key)
+    # A barrier that waits only for threads that have exited is released.
+    running = count(live.any(axis=1))
+    for key in [key for key, each in barriers.items() if key[0] == row]:
+        if len(barriers[key].waiting) == running < len(warps):
+            finish(key)
+    return parked
+
+
+DECODERS: dict[str, Decode] = {"bar": _bar, "barrier": _bar}

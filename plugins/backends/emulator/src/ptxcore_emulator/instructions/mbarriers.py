@@ -1,0 +1,261 @@
+"""mbarrier objects. Their state is kept beside memory, where the ISA leaves it opaque."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ptxcore.trace import AsyncOperation, Completion, Phase, Signal, Wait
+from ptxcore_emulator.engine.access import Reach, locate
+from ptxcore_emulator.engine.arrays import at, cast, count, first, spread
+from ptxcore_emulator.engine.constants import integer
+from ptxcore_emulator.engine.errors import LAUNCH_FAILED
+from ptxcore_emulator.engine.operands import Decode, Decoder
+from ptxcore_emulator.engine.transfers import record
+from ptxcore_emulator.engine.values import Key, Value
+from ptxcore_emulator.instructions.modifiers import take_address, take_ordering
+from ptxcore_emulator.semantics.forms import UNSIGNED, Array
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore.trace import Region
+    from ptxcore_emulator.engine.code import Step
+    from ptxcore_emulator.engine.groups import Group
+
+_SIZE = 8
+# A state token has the phase's number below this bit, and the pending count above it.
+_PENDING_SHIFT = 32
+# A wait also covers the copies of this many earlier phases, which the thread may have skipped.
+_PHASES_REMEMBERED = 4
+
+
+@dataclass(eq=False)
+class Mbarrier:
+    """`taint` is what its counts rest on. `landed` has the copies of the last few phases."""
+
+    phase: Phase
+    expected: int
+    pending: int
+    taint: int
+    number: int = 0
+    bytes_pending: int = 0
+    copies: list[AsyncOperation] = field(default_factory=list)
+    landed: list[list[AsyncOperation]] = field(default_factory=list)
+
+    def settle(self) -> None:
+        if self.pending == 0 and self.bytes_pending == 0:
+            self.phase = Phase(self.phase.row, self.phase)
+            self.pending, self.number = self.expected, self.number + 1
+            self.landed = [*self.landed[1 - _PHASES_REMEMBERED :], self.copies]
+            self.copies = []
+
+
+class _Mbarriers(dict[tuple[int, "Region", int], Mbarrier]):
+    """By row, variable and offset."""
+
+
+@dataclass(frozen=True)
+class Handle:
+    """An instruction's operand that names an mbarrier."""
+
+    reach: Reach
+    base: Key
+    offset: int
+
+    @classmethod
+    def of(cls, instruction: Instruction, base: Key, offset: int, space: str) -> Handle:
+        return cls(Reach(instruction, space, _SIZE, _SIZE, True, "relaxed"), base, offset)
+
+    def places(
+        self, group: Group, kind: Literal["write", "atomic"]
+    ) -> Iterator[tuple[tuple[int, Region, int], Array]]:
+        """Each object that the group names, and the threads of its block that do."""
+        machine, address = group.machine, group.registers[self.base]
+        reach = self.reach
+        if kind == "write":
+            reach = Reach(reach.instruction, reach.space, _SIZE, _SIZE, True)
+        for place in locate(group, reach, address, self.offset)[0]:
+            if machine.tracing:
+                record(group, reach, place, kind, address.taint)
+            offsets, mask = spread(place.offsets, machine.shape), spread(place.mask, machine.shape)
+            for row in np.flatnonzero(mask.any(axis=1)).tolist():
+                for offset in sorted(set(offsets[row][mask[row]].tolist())):
+                    threads = mask[row] & (offsets[row] == offset)
+                    yield (row, place.storage.region, offset), threads[None]
+
+    def objects(self, group: Group) -> Iterator[tuple[Mbarrier, Array]]:
+        """As `places`, for objects that have been initialised."""
+        machine = group.machine
+        taint = group.registers[self.base].taint
+        for key, threads in self.places(group, "atomic"):
+            if found := machine.state(_Mbarriers).get(key):
+                yield found, threads
+                continue
+            row, region, offset = key
+            thread = machine.thread(row, first(threads)[1])
+            machine.fault(
+                group,
+                group.site(self.reach.instruction),
+                "uninitialized-read",
+                f"{thread} uses the mbarrier at {region.at(offset)}, which is not initialised",
+                [thread],
+                address=region.at(offset),
+                region=region,
+                taint=taint | machine.history_taint(region),
+                error=LAUNCH_FAILED,
+                stop=True,
+            )
+
+
+def arrive(
+    group: Group, handle: Handle, barrier: Mbarrier, threads: Array, counts: list[int]
+) -> None:
+    """Threads arrive one after another, so that some may fall into the next phase."""
+    _in_turn(group, handle, barrier, threads, counts, [0] * len(counts), drops=False)
+
+
+def _in_turn(
+    group: Group,
+    handle: Handle,
+    barrier: Mbarrier,
+    threads: Array,
+    counts: list[int],
+    expected_bytes: list[int],
+    *,
+    drops: bool,
+) -> list[int]:
+    """The state that each thread found."""
+    machine = group.machine
+    machine.changed = True
+    states, phases = [], []
+    for number, more in zip(counts, expected_bytes, strict=True):
+        states.append(barrier.number | max(barrier.pending, 0) << _PENDING_SHIFT)
+        phases.append(barrier.phase)
+        barrier.bytes_pending += more
+        barrier.expected -= number * drops
+        barrier.pending -= number
+        barrier.settle()
+    site, columns = group.site(handle.reach.instruction), np.flatnonzero(threads)
+    for phase in dict.fromkeys(phases) if machine.tracing else ():
+        mask = np.zeros_like(threads)
+        mask[0, columns] = [each is phase for each in phases]
+        machine.emit(Signal(site, machine.batch, mask, group.path, phase))
+    return states
+
+
+def _values(group: Group, key: Key, barrier: Mbarrier, threads: Array) -> list[int]:
+    value = group.registers[key]
+    barrier.taint |= value.taint
+    data = spread(cast(value.data, UNSIGNED[4]), group.machine.shape)
+    return list(data[barrier.phase.row][threads[0]].tolist())
+
+
+def _mbarrier(decoder: Decoder) -> Step:
+    form = decoder.form
+    kind = form.need(*form.remaining[:1])
+    form.need("b64")
+    if kind == "pending_count":
+        key, (write,) = decoder.source(1, "b64"), decoder.writers(0)
+
+        def step(group: Group) -> None:
+            state = group.registers[key]
+            pending = cast(state.data, UNSIGNED[8]) >> _PENDING_SHIFT
+            write(group.registers, Value(pending.astype(np.uint32), state.taint, state.doubt))
+
+        return step
+    take_ordering(form, "relaxed")
+    position = int(kind.startswith(("arrive", "test", "try")))
+    handle = Handle.of(decoder.instruction, *take_address(decoder, position))
+    return _KINDS[kind](decoder, handle)
+
+
+def _init(decoder: Decoder, handle: Handle) -> Step:
+    key = decoder.source(1, "u32") if len(decoder.operands) > 1 else None
+
+    def step(group: Group) -> None:
+        known = group.machine.state(_Mbarriers)
+        group.machine.changed = True
+        for place, threads in handle.places(group, "write"):
+            if key is None:
+                known.pop(place, None)
+            else:
+                value = group.registers[key]
+                number = at(cast(value.data, UNSIGNED[4]), place[0], first(threads)[1])
+                known[place] = Mbarrier(Phase(place[0]), number, number, value.taint)
+
+    return step
+
+
+def _arrive(decoder: Decoder, handle: Handle) -> Step:
+    form = decoder.form
+    expects, drops = form.take("expect_tx"), form.opcode.modifiers[0] == "arrive_drop"
+    form.take("noComplete")
+    given = decoder.source(2, "u32") if len(decoder.operands) > 2 else integer(1)
+    counts, sizes = (integer(1), given) if expects else (given, integer(0))
+    (write,) = decoder.writers(0)
+
+    def step(group: Group) -> None:
+        states = np.zeros(group.machine.shape, np.uint64)
+        for barrier, threads in handle.objects(group):
+            numbers, more = (_values(group, key, barrier, threads) for key in (counts, sizes))
+            found = _in_turn(group, handle, barrier, threads, numbers, more, drops=drops)
+            states[barrier.phase.row, threads[0]] = found
+        write(group.registers, Value(states))
+
+    return step
+
+
+def _transact(decoder: Decoder, handle: Handle) -> Step:
+    key = decoder.source(1, "u32")
+    sign = 1 if decoder.form.opcode.modifiers[0] == "expect_tx" else -1
+
+    def step(group: Group) -> None:
+        for barrier, threads in handle.objects(group):
+            barrier.bytes_pending += sign * sum(_values(group, key, barrier, threads))
+            barrier.settle()
+            group.machine.changed = True
+
+    return step
+
+
+def _wait(decoder: Decoder, handle: Handle) -> Step:
+    parity = decoder.form.take("parity")
+    key, (write,) = decoder.source(2, "u32" if parity else "b64"), decoder.writers(0)
+    instruction = decoder.instruction
+
+    def step(group: Group) -> None:
+        machine, awaited = group.machine, group.registers[key]
+        wanted = spread(cast(awaited.data, UNSIGNED[4]), machine.shape)
+        result = Value(np.zeros(machine.shape, bool), awaited.taint)
+        for barrier, threads in handle.objects(group):
+            row, number = barrier.phase.row, barrier.number
+            over = (wanted[row] ^ number) & 1 != 0 if parity else wanted[row] != number
+            done = threads & over
+            result.data[row] |= done[0]
+            result.taint |= barrier.taint
+            if machine.tracing and barrier.phase.previous and count(done):
+                site = group.site(instruction)
+                machine.emit(Wait(site, machine.batch, done, group.path, barrier.phase.previous))
+                if copies := [copy for phase in barrier.landed for copy in phase]:
+                    mask = done & (np.arange(machine.batch.count)[:, None] == row)
+                    machine.emit(Completion(site, machine.batch, mask, group.path, copies))
+        write(group.registers, result)
+        group.polled = True
+
+    return step
+
+
+_KINDS = {
+    "init": _init,
+    "inval": _init,
+    "arrive": _arrive,
+    "arrive_drop": _arrive,
+    "expect_tx": _transact,
+    "complete_tx": _transact,
+    "test_wait": _wait,
+    "try_wait": _wait,
+}
+DECODERS: dict[str, Decode] = {"mbarrier": _mbarrier}

@@ -1,0 +1,148 @@
+"""Copies between registers, and conversions of addresses."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.ptx import TYPE_BITS, Register
+from ptxcore_emulator.engine.arrays import carrier, cast, stacked
+from ptxcore_emulator.engine.doubts import carried
+from ptxcore_emulator.engine.heap import HEAP_START
+from ptxcore_emulator.engine.operands import Decode, Decoder, elements, source
+from ptxcore_emulator.engine.spaces import STARTS, WINDOW_BYTES, WINDOWS
+from ptxcore_emulator.engine.specials import require_lone_blocks
+from ptxcore_emulator.engine.values import Value
+from ptxcore_emulator.instructions.modifiers import take_space
+from ptxcore_emulator.semantics.forms import UNSIGNED, UnmodelledError, dtype_of
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.code import Step
+    from ptxcore_emulator.engine.groups import Group
+
+_U64 = UNSIGNED[8]
+_RANGES = {
+    "global": (HEAP_START, 1 << 63),
+    "shared": (WINDOWS["shared"], WINDOWS["shared"] + WINDOW_BYTES),
+    "const": (WINDOWS["const"], WINDOWS["const"] + WINDOW_BYTES),
+    "param": (WINDOWS["param"] + STARTS["param"], WINDOWS["param"] + STARTS["local"]),
+    "local": (WINDOWS["local"] + STARTS["local"], WINDOWS["local"] + WINDOW_BYTES),
+}
+
+
+def _mov(decoder: Decoder) -> Step:
+    decoder.form.take("v2", "v4")
+    type_name = decoder.form.need(*decoder.instruction.opcode.types)
+    dtype = dtype_of(type_name)
+    targets, origins = elements(decoder.operands[0]), elements(decoder.operands[1])
+    if len(targets) != len(origins):
+        return (_pack if len(targets) == 1 else _unpack)(decoder, type_name)
+    keys = [source(origin, type_name) for origin in origins]
+    if type(target := targets[0]) is Register and len(keys) == 1:
+        key, size = keys[0], dtype.itemsize
+
+        def copy(group: Group) -> None:
+            value = group.registers[key]
+            if value.data.itemsize != size:
+                value = Value(cast(value.data, dtype), value.taint, value.doubt)
+            group.registers[target] = value
+
+        return copy
+    writers = decoder.writers(0)
+
+    def copy_each(group: Group) -> None:
+        for write, value in zip(writers, [group.registers[key] for key in keys], strict=True):
+            write(group.registers, Value(cast(value.data, dtype), value.taint, value.doubt))
+
+    return copy_each
+
+
+def _pack(decoder: Decoder, type_name: str) -> Step:
+    instruction, bits = decoder.instruction, TYPE_BITS[type_name]
+    part = f"b{bits // len(elements(decoder.operands[1]))}"
+    keys, (write,) = decoder.sources(1, part), decoder.writers(0)
+    unit, whole = dtype_of(part), carrier(bits // 8)
+
+    def step(group: Group) -> None:
+        values = [group.registers[key] for key in keys]
+        packed = Value(stacked([cast(value.data, unit) for value in values]).view(whole)[..., 0])
+        for value in values:
+            packed.taint |= value.taint
+        if any(value.doubt for value in values):
+            packed.doubt = carried(group, instruction, values)
+        write(group.registers, packed)
+
+    return step
+
+
+def _unpack(decoder: Decoder, type_name: str) -> Step:
+    (key,), writers = decoder.sources(1, type_name), decoder.writers(0)
+    whole, unit = dtype_of(type_name), carrier(TYPE_BITS[type_name] // 8 // len(writers))
+
+    def step(group: Group) -> None:
+        value = group.registers[key]
+        parts = cast(value.data, whole)[..., None].view(unit)
+        for number, write in enumerate(writers):
+            write(group.registers, Value(parts[..., number], value.taint, value.doubt))
+
+    return step
+
+
+def _cvta(decoder: Decoder) -> Step:
+    form = decoder.form
+    inward, space, type_name = form.take("to"), take_space(form), form.need("u32", "u64")
+    if type_name == "u32" and space != "global":
+        raise UnmodelledError("32-bit generic addresses")
+    key, (write,) = decoder.source(1, type_name), decoder.writers(0)
+    shift = np.uint64((-WINDOWS[space] if inward else WINDOWS[space]) % 2**64)
+
+    def step(group: Group) -> None:
+        value = group.registers[key]
+        if shift:
+            value = Value(cast(value.data, _U64) + shift, value.taint, value.doubt)
+        write(group.registers, value)
+
+    return step
+
+
+def _isspacep(decoder: Decoder) -> Step:
+    low, high = _RANGES[take_space(decoder.form)]
+    key, (write,) = decoder.source(1, "u64"), decoder.writers(0)
+
+    def step(group: Group) -> None:
+        value = group.registers[key]
+        address = cast(value.data, _U64)
+        write(group.registers, Value((address >= low) & (address < high), value.taint, value.doubt))
+
+    return step
+
+
+def _in_cluster(decoder: Decoder) -> Step:
+    """`mapa` and `getctarank`, for a block that is alone in its cluster."""
+    form = decoder.form
+    take_space(form)
+    dtype = dtype_of(form.need("u32", "u64"))
+    key, (write,) = decoder.source(1, "u64"), decoder.writers(0)
+    rank = decoder.source(2, "u32") if form.name == "mapa" else None
+
+    def step(group: Group) -> None:
+        require_lone_blocks(group.machine, f"`{form.opcode.text}`")
+        value = group.registers[key]
+        if rank is None:
+            write(group.registers, Value(np.zeros((1, 1), np.uint32)))
+        elif np.any((group.registers[rank].data != 0) & group.mask):
+            raise UnmodelledError("the shared memory of another block in a cluster")
+        else:
+            write(group.registers, Value(cast(value.data, dtype), value.taint, value.doubt))
+
+    return step
+
+
+DECODERS: dict[str, Decode] = {
+    "mov": _mov,
+    "cvta": _cvta,
+    "isspacep": _isspacep,
+    "mapa": _in_cluster,
+    "getctarank": _in_cluster,
+}

@@ -1,0 +1,270 @@
+"""Shuffles, votes and the other exchanges within a warp."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptxcore.ptx import Opcode
+from ptxcore.trace import WARP_SIZE, WarpSync
+from ptxcore_emulator.engine.arrays import FULL_WARP, at, by_thread, cast, count, first, spread
+from ptxcore_emulator.engine.doubts import Origin, origins_of, require_landed, undefined
+from ptxcore_emulator.engine.operands import Decode, Decoder, Writer
+from ptxcore_emulator.engine.values import Computed, Doubt, Key, Value
+from ptxcore_emulator.instructions.meetings import Meeting, gathered, meet, union
+from ptxcore_emulator.semantics.forms import UNSIGNED, Array, UnmodelledError, dtype_of
+from ptxcore_emulator.semantics.table import operation_for
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.code import Step
+    from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.engine.machine import Machine
+
+_U32 = UNSIGNED[4]
+_LANES = np.arange(WARP_SIZE, dtype=np.uint32)
+
+
+@dataclass(slots=True)
+class _Warps:
+    """Who is at a meeting. `members` has, for each thread, the lanes that it exchanges with."""
+
+    group: Group
+    instruction: Instruction
+    mask: Array
+    members: Array
+
+
+_Exchange = Callable[..., Sequence[Array | Value]]
+
+
+def _collective(decoder: Decoder, exchange: _Exchange, sources: list[Key]) -> Step:
+    """A `.sync` form takes its mask last. An old form exchanges among whoever is there."""
+    instruction = decoder.instruction
+    writers = decoder.writers(0) if len(decoder.operands) > 1 else []
+    details = instruction, sources, writers
+
+    def hold(parties: Sequence[tuple[Group, Meeting]]) -> None:
+        _hold(parties, exchange)
+
+    if decoder.form.take("sync"):
+        members = decoder.source(-1, "b32")
+        return meet(decoder, Meeting(members, instruction.opcode.text, hold, details))
+
+    def step(group: Group) -> None:
+        present = Value(group.machine.lanes(group.mask))
+        hold([(group, Meeting(Computed(lambda _: present), None, hold, details))])
+
+    return step
+
+
+def _hold(parties: Sequence[tuple[Group, Meeting]], exchange: _Exchange) -> None:
+    details: list[tuple[Instruction, list[Key], list[Writer]]]
+    details = [meeting.details for _, meeting in parties]  # type: ignore[misc]
+    groups = [group for group, _ in parties]
+    group, instruction = groups[0], details[0][0]
+    machine, mask = group.machine, union(groups)
+    named = gathered([(each, meeting.members) for each, meeting in parties])
+    members = cast(named.data, _U32)
+    values = [
+        gathered(list(zip(groups, keys, strict=True)))
+        for keys in zip(*(sources for _, sources, _ in details), strict=True)
+    ]
+    if members.size > 1 or members.item() != FULL_WARP:
+        _check_masks(_Warps(group, instruction, mask, members), named.taint)
+    if not group.everyone:
+        members = members & machine.lanes(mask)
+    taint = named.taint
+    for value in values:
+        taint |= value.taint
+        if value.doubt:
+            require_landed(group, instruction, value)
+    results = exchange(_Warps(group, instruction, mask, members), *values)
+    for each, (_, _, writers) in zip(groups, details, strict=True):
+        for write, result in zip(writers, results, strict=False):
+            write(each.registers, result if isinstance(result, Value) else Value(result, taint))
+    machine.emit(WarpSync(group.site(instruction), machine.batch, mask, group.path, members))
+
+
+def _check_masks(warps: _Warps, taint: int) -> None:
+    """Each lane must name itself, and all whom it names must give the same mask."""
+    group, mask, members = warps.group, warps.mask, warps.members
+    machine = group.machine
+    threads = []
+    if count(wrong := mask & (members & machine.lane_bits == 0)):
+        row, column = first(wrong)
+        text = "which leaves out its own lane"
+    elif members.shape[1] > 1:
+        present = members & machine.lanes(mask)
+        leaders = _lowest(present).astype(np.intp) + (machine.threads & ~np.uint32(WARP_SIZE - 1))
+        theirs = _taken(machine, members, leaders % machine.width)
+        if not count(wrong := mask & (theirs != members)):
+            return
+        row, column = first(wrong)
+        threads = [machine.thread(row, at(leaders, row, column))]
+        text = f"but {threads[0]}, which it names, gives {at(theirs, row, column):#010x}"
+    else:
+        return
+    thread = machine.thread(row, column)
+    message = f"{thread} gives the mask {at(members, row, column):#010x}, {text}"
+    site = group.site(warps.instruction)
+    machine.fault(group, site, "warp-sync", message, [thread, *threads], taint=taint)
+
+
+def _lowest(bits: Array) -> Array:
+    """The number of the lowest bit that is set."""
+    lowest: Array = np.bitwise_count((bits & -bits) - np.uint32(1))
+    return lowest
+
+
+def _taken(machine: Machine, data: Array, columns: Array) -> Array:
+    if data.shape[1] == 1:
+        return data
+    if len(columns) == 1:
+        return data.take(columns[0], axis=1)
+    return np.take_along_axis(spread(data, machine.shape), columns, axis=1)
+
+
+def _shfl(decoder: Decoder) -> Step:
+    mode = decoder.form.need("up", "down", "bfly", "idx")
+    decoder.form.need("b32")
+
+    def exchange(warps: _Warps, value: Value, step: Value, limits: Value) -> list[Value]:
+        machine = warps.group.machine
+        threads = machine.threads.view(np.int32)
+        lane, distance = threads & 31, cast(step.data, np.dtype(np.int32)) & 31
+        packed = cast(limits.data, np.dtype(np.int32))
+        segment = packed >> 8 & 31
+        bound = lane & segment | packed & 31 & ~segment
+        if mode == "idx":
+            wanted = lane & segment | distance & ~segment
+        elif mode == "bfly":
+            wanted = lane ^ distance
+        else:
+            wanted = lane - distance if mode == "up" else lane + distance
+        valid = wanted >= bound if mode == "up" else wanted <= bound
+        origin = np.where(valid, wanted, lane)
+        columns = threads - lane + origin
+        choice = step.taint | limits.taint
+        result = Value(_taken(machine, value.data, columns), value.taint | choice)
+        if machine.tracing:
+            result.doubt = _shuffled_doubt(warps, value, columns, origin, choice)
+            result.taint |= machine.undefined_taint if result.doubt else 0
+        return [result, Value(valid, choice)]
+
+    return _collective(decoder, exchange, [decoder.source(number, "b32") for number in (1, 2, 3)])
+
+
+def _shuffled_doubt(
+    warps: _Warps, value: Value, columns: Array, lanes: Array, taint: int
+) -> Doubt | None:
+    group = warps.group
+    origins = value.doubt.origins if value.doubt else None
+    if origins is not None and warps.mask is group.mask:
+        origins = origins_of(group, warps.instruction, value)
+    if origins is not None:
+        origins = _taken(group.machine, origins, columns)
+    if warps.members.size > 1 or warps.members.item() != FULL_WARP:
+        absent = warps.mask & (warps.members >> lanes.view(_U32) & 1 == 0)
+        if count(absent):
+            message = "shuffles from a lane that has exited or is not in its mask"
+            taint |= group.path
+            origin = Origin(group.site(warps.instruction), "warp-sync", message, taint)
+            lost = undefined(group, origin, absent)
+            origins = lost if origins is None else np.where(absent, lost, origins)
+    return None if origins is None else Doubt(origins)
+
+
+def _vote(decoder: Decoder) -> Step:
+    mode = decoder.form.need("all", "any", "uni", "ballot")
+    decoder.form.need("pred", "b32")
+
+    def exchange(warps: _Warps, value: Value) -> list[Array]:
+        ayes = warps.group.machine.lanes(value.data.view(bool)) & warps.members
+        if mode == "ballot":
+            return [ayes]
+        if mode == "any":
+            return [ayes != 0]
+        return [(ayes == warps.members) | ((ayes == 0) & (mode == "uni"))]
+
+    return _collective(decoder, exchange, [decoder.source(1, "pred")])
+
+
+def _with_peers(warps: _Warps, data: Array) -> tuple[Array, Array]:
+    """Along a new axis for each thread: the values in its warp, and which lanes are members."""
+    width = warps.group.machine.width
+    peers = by_thread(data, width).reshape(len(data), -1, WARP_SIZE).repeat(WARP_SIZE, axis=1)
+    return peers, warps.members[..., None] >> _LANES & 1 != 0
+
+
+def _match(decoder: Decoder) -> Step:
+    mode, type_name = decoder.form.need("any", "all"), decoder.form.need("b32", "b64")
+
+    def exchange(warps: _Warps, value: Value) -> list[Array]:
+        data = cast(value.data, dtype_of(type_name))
+        equal = _with_peers(warps, data)[0] == data[..., None]
+        same = np.packbits(equal, axis=2, bitorder="little").view(_U32)[..., 0] & warps.members
+        if mode == "any":
+            return [same]
+        unanimous = same == warps.members
+        return [same * unanimous, unanimous]
+
+    return _collective(decoder, exchange, [decoder.source(1, type_name)])
+
+
+def _redux(decoder: Decoder) -> Step:
+    form = decoder.form
+    name = form.need("add", "min", "max", "and", "or", "xor")
+    type_name = form.need("u32", "s32", "b32", "f32")
+    absolute, nan = form.take("abs"), form.take("NaN")
+    operation = operation_for(Opcode.parse(f"{name}{'.NaN' * bool(nan)}.{type_name}"), 3)
+    if operation is None:
+        raise UnmodelledError(f"`{form.opcode.text}`")
+    combine: Any = operation.compute
+
+    def exchange(warps: _Warps, value: Value) -> list[Array]:
+        data = cast(value.data, dtype_of(type_name))
+        data = np.abs(data) if absolute else data
+        peers, members = _with_peers(warps, data)
+        # An absent lane stands in as one that changes nothing: zero, or the thread's own value.
+        total = np.where(members, peers, 0 if name in ("add", "xor") else data[..., None])
+        shape = total.shape[:2]
+        total = total.reshape(-1, WARP_SIZE)
+        while (half := total.shape[1] // 2) >= 1:
+            total = combine(total[:, :half], total[:, half:])
+        return [total.reshape(shape)]
+
+    return _collective(decoder, exchange, [decoder.source(1, type_name)])
+
+
+def _elect(decoder: Decoder) -> Step:
+    def exchange(warps: _Warps) -> list[Array]:
+        leader = _lowest(warps.members).astype(_U32)
+        return [leader, warps.group.machine.threads % WARP_SIZE == leader]
+
+    return _collective(decoder, exchange, [])
+
+
+def _warp_barrier(decoder: Decoder) -> Step:
+    decoder.form.need("warp")
+    return _collective(decoder, lambda warps: [], [])
+
+
+def _activemask(decoder: Decoder) -> Step:
+    decoder.form.need("b32")
+    (write,) = decoder.writers(0)
+    return lambda group: write(group.registers, Value(group.machine.lanes(group.mask), group.path))
+
+
+DECODERS: dict[str, Decode] = {
+    "shfl": _shfl,
+    "vote": _vote,
+    "match": _match,
+    "redux": _redux,
+    "elect": _elect,
+    "activemask": _activemask,
+    "bar.warp": _warp_barrier,
+}
