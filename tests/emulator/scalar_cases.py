@@ -81,6 +81,8 @@ class Case:
         text, _, operand_count = spelling.partition("/")
         self.opcode = Opcode.parse(text)
         self.operation = operation_for(self.opcode, int(operand_count or 3))
+        self.sources = self.operation.sources + ("pred",) * self.operation.reads_carry
+        self.results = self.operation.results + ("pred",) * self.operation.writes_carry
         rng = random.Random(spelling)
         self.rows = [self._row(rng) for _ in range(count)]
         if self.opcode.name == "lop3":
@@ -89,7 +91,7 @@ class Case:
                 row[3] = self.immediate
 
     def _row(self, rng):
-        kinds = self.operation.sources
+        kinds = self.sources
         row = [sample(rng, kind) for kind in kinds]
         if len(kinds) > 1 and kinds[0] == kinds[1] != "pred" and rng.random() < 0.15:
             row[1] = row[0] ^ rng.choice([0, 1, 1 << TYPE_BITS[kinds[0]] - 1])
@@ -101,13 +103,13 @@ class Case:
         return row
 
     def columns(self):
-        columns = zip(self.operation.sources, zip(*self.rows, strict=True), strict=True)
+        columns = zip(self.sources, zip(*self.rows, strict=True), strict=True)
         return [array_of(column, kind) for kind, column in columns]
 
     def compute(self, *columns):
         with np.errstate(all="ignore"):
             results = self.operation.compute(*columns)
-        return results if len(self.operation.results) > 1 else (results,)
+        return results if len(self.results) > 1 else (results,)
 
 
 def array_of(bits, kind):

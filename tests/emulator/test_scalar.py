@@ -27,7 +27,7 @@ def mismatches(case, reference):
     for row, *actual in zip(case.rows, *results, strict=True):
         expected = reference(case.opcode, row)
         expected = expected if isinstance(expected, tuple) else (expected,)
-        for kind, got, want in zip(case.operation.results, actual, expected, strict=False):
+        for kind, got, want in zip(case.results, actual, expected, strict=False):
             if want is not None and comparable(got, kind) != comparable(want, kind):
                 yield case.opcode.text, [hex(bits) for bits in row], comparable(got, kind), want
 
@@ -85,7 +85,7 @@ def test_operands_broadcast_and_results_have_their_declared_types(group):
         shaped = [(x.T, x[:, ::2], x[:, :1])[place % 3] for place, x in enumerate(columns)]
         whole = [np.broadcast_to(x, (6, 3)).copy() for x in shaped]
         pairs = zip(case.compute(*shaped), case.compute(*whole), strict=True)
-        for kind, (result, expected) in zip(case.operation.results, pairs, strict=True):
+        for kind, (result, expected) in zip(case.results, pairs, strict=True):
             assert (result.ndim, result.dtype) == (2, dtype_of(kind)), spelling
             got, want = (bits_of(np.broadcast_to(x, (6, 3))) for x in (result, expected))
             assert [comparable(x, kind) for x in got] == [comparable(x, kind) for x in want], (

@@ -117,8 +117,7 @@ def _with_carry(
             return total.view(dtype), (partial < a) | (total < partial)
         return total.view(dtype)
 
-    results, sources = (kind,) + ("pred",) * writes, (kind,) * count + ("pred",) * reads
-    return Operation(results, sources, compute, reads_carry=reads, writes_carry=writes)
+    return Operation((kind,), (kind,) * count, compute, reads_carry=reads, writes_carry=writes)
 
 
 def _divide(form: Form) -> Operation:
