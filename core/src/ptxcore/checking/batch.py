@@ -112,7 +112,7 @@ class Batch:
             for source in sources_of(request, self._plugins.readers.values(), self._cache):
                 self.add_source(source)
         except InputError as error:
-            for message in _causes(error):
+            for message in causes_of(error):
                 self.fail(path, message)
 
     def _require_work(self, files: Sequence[FileReport]) -> None:
@@ -150,7 +150,7 @@ class Batch:
             baseline.save()
 
 
-def _causes(error: InputError) -> list[str]:
+def causes_of(error: InputError) -> list[str]:
     """Each of a compiler's errors with its place, or else the one message."""
     from ptxcore.jit import CompileError
     from ptxcore.output.wording import short_path

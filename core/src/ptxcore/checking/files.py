@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,22 +39,27 @@ def validated(shape: type[_Shape], document: str, path: Path) -> _Shape:
 
 
 def write_whole(path: Path, text: str) -> None:
+    write_pieces(path, [text.encode()])
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
     """Replace a file in one step, so that no reader, crash or full disk ever sees half of it."""
     try:
-        _replace(path, text.encode())
+        _replace(path, pieces)
     except OSError as error:
         raise PtxcoreError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe must stay what it is
-        path.write_bytes(data)
+        path.write_bytes(b"".join(pieces))
         return
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".ptxcore-{os.urandom(8).hex()}.tmp")
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as stream:
+            stream.writelines(pieces)
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode)
         draft.replace(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ptxcore.checking.faults import describe_crash
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ptxcore.trace import Fault, Launch, Observer
 
 NO_TRACE_RULES = (
-    "nothing was sanitized, because no trace rule is installed; they come with the plugin"
+    "launches cannot be sanitized, because no trace rule is installed; they come with the plugin"
     " ptxcore-correctness"
 )
 
@@ -55,7 +56,7 @@ class Sanitizer(Monitor):
 
     def __init__(self, plan: Plan | None, plugins: Plugins) -> None:
         self.launch: Launch | None = None
-        self.fault: Fault | None = None
+        self.stop: tuple[str, Finding] | None = None  # a rule's id, and what ended the launch
         self._plan = plan
         self._plugins = plugins
         self._checks: TraceChecks | None = None
@@ -71,24 +72,24 @@ class Sanitizer(Monitor):
         return self._checks
 
     def stopped(self, fault: Fault) -> None:
-        self.fault = fault
+        self.stop = fault.rule, _finding_of(fault)
 
     def report(self, path: str, *, finished: bool) -> Report:
         """Call this once, after a launch that started. No setting hides a fault that stopped it."""
-        launch, fault = self.launch, self.fault
+        launch, stop = self.launch, self.stop
         assert launch is not None
         kept, suppressed = self._unsuppressed(launch)
-        if fault and not any(
-            rule.id == fault.rule and (finding.severity or rule.severity) == Severity.ERROR
+        if stop and not any(
+            rule.id == stop[0] and (finding.severity or rule.severity) == Severity.ERROR
             for rule, finding in kept
         ):
-            kept.append((rule_named(fault.rule, self._plugins), _finding_of(fault)))
-        reason = None if self._checks else "not sanitized"
-        reason = reason or (None if finished else "the launch did not finish")
+            kept.append((rule_named(stop[0], self._plugins.rules), stop[1]))
+        # Never `full`: other arguments may take paths that these did not.
+        reason = "one launch was sanitized" if finished else "the launch did not finish"
         kernel = KernelReport(
             name=launch.kernel.name,
-            coverage="none" if not self._checks else "partial" if reason else "full",
-            reason=reason,
+            coverage="partial" if self._checks else "none",
+            reason=reason if self._checks else "not sanitized",
         )
         file = FileReport(
             path=path,
@@ -125,9 +126,9 @@ class Sanitizer(Monitor):
             self._crashes.setdefault(rule, describe_crash(rule, code, error, self._plugins))
 
 
-def rule_named(name: str, plugins: Plugins) -> Rule:
+def rule_named(name: str, rules: Mapping[str, Rule]) -> Rule:
     """A kernel can fault although the plugin that explains the fault is not installed."""
-    return plugins.rules.get(name) or Rule(
+    return rules.get(name) or Rule(
         name, group="correctness", severity=Severity.ERROR, explanation=""
     )
 

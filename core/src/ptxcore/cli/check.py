@@ -1,8 +1,5 @@
 """`ptxcore check`: find faults in PTX files."""
 
-# `os.path` answers False where pathlib raises: a name too long, a folder that may not be read.
-# ruff: noqa: PTH113
-
 from __future__ import annotations
 
 import argparse
@@ -10,20 +7,16 @@ import contextlib
 import json
 import os
 import sys
-from pathlib import Path
 
 from ptxcore.checking.batch import Batch
 from ptxcore.checking.cache import Cache
-from ptxcore.checking.files import write_whole
 from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.checking.jobs import available_cores
-from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
+from ptxcore.cli import reporting
 from ptxcore.cli.input_options import input_options
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.output.progress import progress
-from ptxcore.output.terminal import printable, wants_color
 from ptxcore.plugins import Plugins
-from ptxcore.report import Report
 from ptxcore.settings import Projects, split_names
 
 
@@ -43,22 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--baseline", metavar="FILE", help="leave out the findings that this file lists")
     add("--write-baseline", action="store_true", help="record the findings in the baseline")
 
-    add = parser.add_argument_group("output").add_argument
-    formats = ("full", "concise", "json", "sarif", "github")
-    add("--output-format", choices=formats, default="full", help="default: full")
-    add("--json", action="store_const", const="json", dest="output_format", help="the json format")
-    add("--output-file", metavar="FILE", help="write the report to this file")
-    add("--color", choices=("auto", "always", "never"), default="auto", help="default: auto")
-    add("--exit-zero", action="store_true", help="exit with 0 even when there are findings")
-
-    group = parser.add_argument_group("settings")
-    add = group.add_mutually_exclusive_group().add_argument
-    add("--config", metavar="FILE", help="use this settings file for every input")
-    add("--isolated", action="store_true", help="use no settings file")
-    add = group.add_argument
+    reporting.add_output_options(parser)
+    add = reporting.add_settings_options(parser).add_argument
     add("--show-settings", action="store_true", help="print the settings for PATH, and stop")
-    add("--jobs", type=_positive, metavar="N", help="the most processes to use; default: all cores")
-    add("--no-cache", action="store_true", help="neither read nor write the cache")
+    add(
+        "--jobs",
+        type=reporting.positive,
+        metavar="N",
+        help="the most processes; default: all cores",
+    )
 
 
 def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
@@ -84,7 +70,8 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
             _add_standard_input(batch, arguments.stdin_filename or "<stdin>")
         else:
             batch.add_path(path)
-    _protect_inputs(arguments, batch)
+    read = {os.path.realpath(job.source.name) for job in batch.jobs}
+    reporting.protect_inputs(arguments, batch.real_paths | read)
     with (
         contextlib.redirect_stdout(sys.stderr),  # a plugin's `print` must not spoil the report
         progress(sum(job.source.size for job in batch.jobs)) as advance,
@@ -93,21 +80,8 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
         report = batch.run(workers=workers, on_done=lambda job: advance(job.source.size))
 
     for failure in report.failures[len(plugins.failures) :]:  # `main` has named the plugins
-        print(f"ptxcore: error: {printable(str(failure))}", file=sys.stderr)
-    text = _render(report, arguments, plugins)
-    if arguments.output_file:
-        write_whole(Path(arguments.output_file), text)
-    else:
-        sys.stdout.write(text)
-    if report.failures:
-        return 2
-    return 0 if report.ok or arguments.exit_zero else 1
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least 1")
-    return int(text)
+        reporting.complain(failure)
+    return reporting.finish(report, arguments, plugins)
 
 
 def _projects(arguments: argparse.Namespace) -> Projects:
@@ -131,36 +105,3 @@ def _add_standard_input(batch: Batch, name: str) -> None:
         batch.add_source(Source(name, read_bounded(sys.stdin.buffer)))
     except InputError as error:
         batch.fail(name, str(error))
-
-
-def _protect_inputs(arguments: argparse.Namespace, batch: Batch) -> None:
-    """`--output-file *.ptx` is an easy slip, and would replace the first of the files."""
-    output = arguments.output_file
-    if output and os.path.isfile(output):
-        inputs = batch.real_paths | {os.path.realpath(job.source.name) for job in batch.jobs}
-        if output.lower().endswith(".ptx") or os.path.realpath(output) in inputs:
-            raise PtxcoreError(f"--output-file would overwrite the PTX in {output}")
-
-
-def _render(report: Report, arguments: argparse.Namespace, plugins: Plugins) -> str:
-    match arguments.output_format:
-        case "json":
-            from ptxcore.output import json
-
-            return json.render(report)
-        case "sarif":
-            from ptxcore.output import sarif
-
-            return sarif.render(
-                report, {UNUSED_SUPPRESSION.id: UNUSED_SUPPRESSION, **plugins.rules}
-            )
-        case "github":
-            from ptxcore.output import github
-
-            return github.render(report)
-    from ptxcore.output import concise, full
-
-    to_file = arguments.output_file and arguments.color == "auto"
-    color = not to_file and wants_color(arguments.color, sys.stdout)
-    render = full.render if arguments.output_format == "full" else concise.render
-    return render(report, color=color)

@@ -19,6 +19,7 @@ from ptxcore.plugins import Plugins, load_plugins
 
 COMMANDS = {
     "check": "find faults in PTX, CUDA C++ and binaries",
+    "run": "run a kernel, on the CPU by default, under the sanitizer",
     "jit-log": "show the diagnostics and resources in a build log",
     "rules": "list the rules, or explain one",
     "devices": "list the GPUs that a backend sees",
@@ -70,7 +71,7 @@ def build_parser(
             command = importlib.import_module(f"ptxcore.cli.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(run_command=command.run)
-            if name == "check":
+            if name in ("check", "run"):
                 add_input_options(subparser, plugins)
     for name, added in plugins.commands.items():
         if name not in COMMANDS:

@@ -35,7 +35,7 @@ class SanitizedLauncher:
         try:
             launch(sanitizer)
         except CudaError:
-            if not sanitizer.fault:
+            if not sanitizer.stop:
                 raise
             finished = False
         if sanitizer.launch and not (report := sanitizer.report(_PATH, finished=finished)):

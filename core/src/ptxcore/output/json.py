@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from ptxcore.report import Report
@@ -11,7 +12,7 @@ from ptxcore.report import Report
 SCHEMA = 1
 
 
-def render(report: Report) -> str:
+def render(report: Report, further: Mapping[str, object] | None = None) -> str:
     document = {
         "schema": SCHEMA,
         "strict": report.strict,
@@ -19,6 +20,7 @@ def render(report: Report) -> str:
         "files": report.files,
         "skipped": report.skipped,
         "failures": report.failures,
+        **(further or {}),
     }
     return json.dumps(document, default=_public_fields) + "\n"
 

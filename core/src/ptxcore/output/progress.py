@@ -14,14 +14,15 @@ _REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each amount of work that is done."""
-    done = 0
+def progress(total: int, verb: str = "Checking") -> Iterator[Callable[..., None]]:
+    """Gives a function to call with each amount of work that is done, and perhaps a remark."""
+    done, description = 0, verb
     finished = threading.Event()
 
-    def advance(amount: int) -> None:
-        nonlocal done
+    def advance(amount: int, remark: str = "") -> None:
+        nonlocal done, description
         done += amount
+        description = f"{verb} {remark}".rstrip()
 
     def draw() -> None:
         if finished.wait(DELAY_SECONDS):
@@ -33,9 +34,9 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
         with Progress(
             console=console, transient=True, redirect_stdout=False, redirect_stderr=False
         ) as bar:
-            task = bar.add_task("Checking", total=total, completed=done)
+            task = bar.add_task(description, total=total, completed=done)
             while not finished.wait(_REDRAW_SECONDS):
-                bar.update(task, completed=done)
+                bar.update(task, completed=done, description=description)
 
     drawer = threading.Thread(target=draw, daemon=True)
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":

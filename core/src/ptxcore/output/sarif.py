@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from ptxcore.checking.baseline import Identity
+from ptxcore.checking.sanitizer import rule_named
 from ptxcore.output import wording
 from ptxcore.ptx import SourcePosition
 from ptxcore.report import FileReport, Report, ReportedFinding
@@ -40,7 +41,7 @@ def render(report: Report, rules: Mapping[str, Rule]) -> str:
             "driver": {
                 "name": "ptxcore",
                 "version": metadata.version("ptxcore"),
-                "rules": [_descriptor(rules[name]) for name in reported],
+                "rules": [_descriptor(rule_named(name, rules)) for name in reported],
             }
         },
         "invocations": [

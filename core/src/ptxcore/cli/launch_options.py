@@ -1,0 +1,56 @@
+"""The flags that describe a launch."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+
+from ptxcore import specs
+from ptxcore.errors import InputError
+
+
+def add_launch_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("launch").add_argument
+    shape = _reported(specs.parse_shape)
+    add("--grid", type=shape, metavar="X[,Y[,Z]]", help="blocks in the grid")
+    add("--block", type=shape, metavar="X[,Y[,Z]]", help="threads in a block")
+    add(
+        "--shared", type=_reported(specs.parse_bytes), metavar="BYTES", help="dynamic shared memory"
+    )
+    add(
+        "--arg",
+        type=_reported(specs.parse_spec),
+        action="append",
+        metavar="SPEC",
+        help="one for each parameter, in order: f32[1024] (zeros), f32[1024]=iota, =random or =1.5,"
+        " i32:32, @data.npy, null, or a structure such as {f32[64],i32:64}",
+    )
+    add(
+        "--symbol",
+        type=_reported(specs.parse_symbol),
+        action="append",
+        metavar="NAME=SPEC",
+        help="set a .global or .const variable",
+    )
+
+
+def launch_spec(arguments: argparse.Namespace) -> specs.LaunchSpec:
+    return specs.LaunchSpec(
+        grid=arguments.grid,
+        block=arguments.block,
+        shared_bytes=arguments.shared,
+        arguments=tuple(arguments.arg) if arguments.arg else None,
+        symbols=tuple(arguments.symbol or ()),
+    )
+
+
+def _reported(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """argparse names the flag before the message, but only for its own kind of error."""
+
+    def parsed(text: str) -> object:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return parsed

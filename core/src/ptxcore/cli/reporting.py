@@ -1,0 +1,107 @@
+"""The flags, the output and the exit status that the commands with a report share."""
+
+# `os.path` answers False where pathlib raises: a name too long, a folder that may not be read.
+# ruff: noqa: PTH113
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from ptxcore.checking.files import write_whole
+from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
+from ptxcore.errors import PtxcoreError
+from ptxcore.output.terminal import printable, wants_color
+from ptxcore.plugins import Plugins
+from ptxcore.report import Failure, Report
+
+HUMAN_FORMATS = ("full", "concise")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    formats = (*HUMAN_FORMATS, "json", "sarif", "github")
+    add("--output-format", choices=formats, default="full", help="default: full")
+    add("--json", action="store_const", const="json", dest="output_format", help="the json format")
+    add("--output-file", metavar="FILE", help="write the report to this file")
+    add("--color", choices=("auto", "always", "never"), default="auto", help="default: auto")
+    add("--exit-zero", action="store_true", help="exit with 0 even when there are findings")
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("settings")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--config", metavar="FILE", help="use this settings file for every input")
+    add("--isolated", action="store_true", help="use no settings file")
+    group.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    return group
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least 1")
+    return int(text)
+
+
+def protect_inputs(arguments: argparse.Namespace, real_paths: Container[str]) -> None:
+    """`--output-file *.ptx` is an easy slip, and would replace the first of the files."""
+    output = arguments.output_file
+    exists = output and os.path.isfile(output)
+    if exists and (output.lower().endswith(".ptx") or os.path.realpath(output) in real_paths):
+        raise PtxcoreError(f"--output-file would overwrite the PTX in {output}")
+
+
+def complain(failure: Failure) -> None:
+    print(f"ptxcore: error: {printable(str(failure))}", file=sys.stderr)
+
+
+def finish(
+    report: Report,
+    arguments: argparse.Namespace,
+    plugins: Plugins,
+    *,
+    text: str | None = None,
+    further: Mapping[str, object] | None = None,
+) -> int:
+    """Write the report, or `text` in its place, and give the exit status."""
+    text = text or render(report, arguments, plugins, further)
+    if arguments.output_file:
+        write_whole(Path(arguments.output_file), text)
+    else:
+        sys.stdout.write(text)
+    if report.failures:
+        return 2
+    return 0 if report.ok or arguments.exit_zero else 1
+
+
+def render(
+    report: Report,
+    arguments: argparse.Namespace,
+    plugins: Plugins,
+    further: Mapping[str, object] | None = None,
+) -> str:
+    """`further` holds more keys for JSON."""
+    match arguments.output_format:
+        case "json":
+            from ptxcore.output import json
+
+            return json.render(report, further)
+        case "sarif":
+            from ptxcore.output import sarif
+
+            return sarif.render(
+                report, {UNUSED_SUPPRESSION.id: UNUSED_SUPPRESSION, **plugins.rules}
+            )
+        case "github":
+            from ptxcore.output import github
+
+            return github.render(report)
+    from ptxcore.output import concise, full
+
+    to_file = arguments.output_file and arguments.color == "auto"
+    color = not to_file and wants_color(arguments.color, sys.stdout)
+    human = full.render if arguments.output_format == "full" else concise.render
+    return human(report, color=color)

@@ -1,0 +1,191 @@
+"""`ptxcore run`: launch one kernel, and say what it computed and what was wrong."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from ptxcore.checking.batch import causes_of
+from ptxcore.checking.cache import Cache
+from ptxcore.checking.plan import Plan
+from ptxcore.checking.readers import sources_of
+from ptxcore.checking.runner import collector_paused
+from ptxcore.checking.sanitizer import NO_TRACE_RULES, Sanitizer, has_trace_rules, sanitizer_plan
+from ptxcore.cli import reporting
+from ptxcore.cli.input_options import input_options
+from ptxcore.cli.launch_options import add_launch_options, launch_spec
+from ptxcore.driver import Backend, Device
+from ptxcore.driver.choice import VARIABLE, create_backend
+from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.inputs import InputRequest
+from ptxcore.output import run as run_output
+from ptxcore.output.progress import progress
+from ptxcore.output.terminal import printable
+from ptxcore.plugins import Plugins
+from ptxcore.report import Failure, Report
+from ptxcore.running.subject import Subject
+from ptxcore.settings import Projects, Settings, split_names
+
+_DEFAULT_BACKEND = "emulator"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", metavar="FILE", help="PTX, CUDA C++, or a .ptx file in Triton's cache")
+    add("--entry", metavar="NAME", help="the kernel's PTX or C++ name, if there are several")
+    add("--backend", metavar="NAME", help=f"default: {VARIABLE}, else {_DEFAULT_BACKEND}")
+    add("--arch", metavar="sm_XX", help="the architecture to compile CUDA C++ for")
+    add("--save", metavar="DIR", help="write each buffer there afterwards, as arg<index>.npy")
+    add("--max-steps", type=reporting.positive, metavar="N", help="the budget of instructions")
+    add_launch_options(parser)
+
+    add = parser.add_argument_group("sanitizer").add_argument
+    add("--no-sanitize", action="store_true", help="report only a fault that stops the kernel")
+    add("--ignore", action="append", metavar="A,B", help="leave out these rules and groups")
+    reporting.add_output_options(parser)
+    reporting.add_settings_options(parser)
+
+
+def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
+    reporting.protect_inputs(arguments, {os.path.realpath(arguments.path)})
+    # Before NumPy loads: the pool's threads would spin for longer than a small kernel runs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    overrides = {"arch": arguments.arch, "ignore": split_names(arguments.ignore)}
+    projects = Projects(overrides, config=arguments.config, isolated=arguments.isolated)
+    settings = projects.of(arguments.path).settings
+    name = arguments.backend or os.environ.get(VARIABLE) or _DEFAULT_BACKEND
+    for_people = arguments.output_format in reporting.HUMAN_FORMATS
+    printed = sys.stdout if for_people or arguments.output_file else sys.stderr
+
+    with contextlib.ExitStack() as stack:
+        # A plugin's `print` must not spoil the report, nor must a real driver's `printf`.
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        with collector_paused():
+            from ptxcore.running.launching import InvalidModuleError, Run
+
+            backend = stack.enter_context(create_backend(name, plugins))
+            if printed is sys.stderr and backend.computes and not backend.traces:
+                stack.enter_context(_native_output_to_stderr())
+            plan = _plan(arguments, name, backend, settings, plugins)
+            device = Device(backend=backend, sanitize=False)
+            try:
+                subject = _subject(arguments, settings, plugins)
+                launch = Run(device, subject, arguments.entry, launch_spec(arguments))
+            except InvalidModuleError as invalid:
+                stack.close()
+                _note("the PTX is not valid, so nothing was run")
+                return reporting.finish(invalid.report, arguments, plugins)
+        for warning in launch.warnings:
+            _note(warning)
+        with progress(math.prod(launch.config.grid), "Running") as advance:
+            report = launch.launch(_Watch(plan, plugins, arguments.max_steps, printed, advance))
+        summary = launch.summary(name, sanitized=bool(plan and plan.rules))
+        if arguments.save and summary.computed:
+            report = _saved(lambda: launch.save(Path(arguments.save)), report)
+        elif arguments.save:
+            _note("the kernel did not finish, so nothing was saved")
+
+    for failure in report.failures:
+        reporting.complain(failure)
+    if not for_people:
+        return reporting.finish(report, arguments, plugins, further={"run": summary})
+    text = run_output.render(summary)
+    # "No findings" would be an empty boast when nothing looked for any.
+    if summary.sanitized or not report.ok:
+        text += "\n" * bool(report.findings) + reporting.render(report, arguments, plugins)
+    return reporting.finish(report, arguments, plugins, text=text)
+
+
+class _Watch(Sanitizer):
+    def __init__(
+        self,
+        plan: Plan | None,
+        plugins: Plugins,
+        max_steps: int | None,
+        printed: TextIO,
+        advance: Callable[[int, str], None],
+    ) -> None:
+        super().__init__(plan, plugins)
+        self.max_steps = max_steps
+        self._printed = printed
+        self._is_terminal = printed.isatty()
+        self._advance = advance
+        self._blocks_done = 0
+
+    def write(self, text: str) -> None:
+        if self._is_terminal:
+            text = "".join(char if char in "\n\t" else printable(char) for char in text)
+        self._printed.write(text)
+
+    def progress(self, blocks_done: int, steps: int) -> None:
+        self._advance(blocks_done - self._blocks_done, f"({steps:,} steps)")
+        self._blocks_done = blocks_done
+
+
+def _plan(
+    arguments: argparse.Namespace, name: str, backend: Backend, settings: Settings, plugins: Plugins
+) -> Plan | None:
+    """The sanitizer's rules, once the user knows what this backend cannot do."""
+    if not backend.computes:
+        if arguments.save:
+            raise PtxcoreError(
+                f"the backend '{name}' runs no kernel, so there is nothing to --save"
+            )
+        _note(f"the backend '{name}' checks the launch but runs no kernel, so there are no results")
+    if arguments.max_steps and not backend.traces:
+        raise PtxcoreError(f"the backend '{name}' does not count steps, so cannot obey --max-steps")
+    if arguments.no_sanitize:
+        return None
+    if not backend.traces:
+        _note(f"the backend '{name}' cannot sanitize; the backend '{_DEFAULT_BACKEND}' can")
+        return None
+    if not has_trace_rules(plugins):
+        raise PtxcoreError(f"{NO_TRACE_RULES}; install it, or give --no-sanitize")
+    return sanitizer_plan(settings, plugins)
+
+
+def _subject(arguments: argparse.Namespace, settings: Settings, plugins: Plugins) -> Subject:
+    path = arguments.path
+    arch = plugins.architecture(settings.arch).name if settings.arch else None
+    request = InputRequest(path=path, arch=arch, options=input_options(arguments))
+    # The cache saves a compiler's time, and PTX needs none.
+    cache = None if arguments.no_cache or path.endswith(".ptx") else Cache.open(plugins)
+    try:
+        return Subject.among(sources_of(request, plugins.readers.values(), cache), arguments.entry)
+    except InputError as error:
+        causes = (str(Failure(message=cause, path=path)) for cause in causes_of(error))
+        raise InputError("; ".join(causes)) from error
+
+
+def _saved(save: Callable[[], None], report: Report) -> Report:
+    """A full disk must not cost the findings of a long run too."""
+    try:
+        save()
+    except PtxcoreError as error:
+        return dataclasses.replace(report, failures=(*report.failures, Failure(message=str(error))))
+    return report
+
+
+@contextlib.contextmanager
+def _native_output_to_stderr() -> Iterator[None]:
+    import ctypes
+
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _note(message: str) -> None:
+    print(f"ptxcore: note: {printable(message)}", file=sys.stderr)

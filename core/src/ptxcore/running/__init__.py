@@ -1,0 +1,1 @@
+"""What `ptxcore run` does: one launch, from specs to a report."""
