@@ -38,6 +38,7 @@ GROUPS = {
         bmsk.LIMIT.b32 lop3{,.and,.or}.b32 prmt.b32{,.f4e,.b4e,.rc8,.ecl,.ecr,.rc16}
         v{add,sub,absdiff,min,max}.WORD.{u32.s32,s32.u32}{,.sat.add,.min}
         v{shl,shr}.WORD.WORD.u32{.clamp,.sat.wrap,.clamp.add} vset{,2,4}.WORD.s32.{lt,ne,ge.add}
+        vmad.{u32.u32.u32,s32.s32.u32,s32.s32.s32}{,.po.sat,.shr7,.sat.shr15}
         v{add,sub,avrg,absdiff,min,max}{2,4}.{u32.u32.u32,s32.s32.u32}{,.sat,.add}""",
     "float": """
         {add,sub,mul,fma,div,rcp,sqrt}.RND.{f32,ftz.f32,f64} {add,sub,mul}.{f32,sat.f32,f64}

@@ -156,6 +156,11 @@ def bitwise(opcode, a, b=0, c=0, d=0, flag=0):
 def video(opcode, a, b, c=0):
     words, stem = opcode.modifiers, opcode.name[1:].rstrip("24")
     result, left, right = ("u32", *opcode.types)[-3:]
+    if stem == "mad":
+        total = "s32" if "s32" in (left, right) else "u32"
+        exact = integer(a, left) * integer(b, right) + integer(c, total) + ("po" in words)
+        exact >>= 7 * ("shr7" in words) + 15 * ("shr15" in words)
+        return saturated(exact, total) if "sat" in words else exact
     width = {"2": 16, "4": 8}.get(opcode.name[-1], 32)
     function = {
         "shl": lambda x, y: integer(x << amount(words, y), "s34"),

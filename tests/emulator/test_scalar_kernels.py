@@ -110,9 +110,55 @@ def readable(case, columns):
 @pytest.mark.parametrize("group", GROUPS)
 def test_a_kernel_computes_what_the_table_does(group):
     cases = cases_of(group, 8)[::3]
-    with Device(backend="emulator") as emulator:
+    with Device(backend="emulator", sanitize=False) as emulator:
         launched = outputs(emulator, cases)
     assert launched == [readable(case, case.compute(*case.columns())) for case in cases]
+
+
+def run_body(body):
+    """What the statements leave in `%d`, when `%a` is 0x80F07F02."""
+    text = f""".version 8.0\n.target sm_80\n.address_size 64
+    .visible .entry one(.param .u64 output) {{
+        .reg .b32 %a, %d; .reg .b64 %out, %policy;
+        ld.param.u64 %out, [output]; mov.b32 %a, 0x80F07F02;
+        {body}
+        st.global.b32 [%out], %d;
+    }}"""
+    with Device(backend="emulator", sanitize=False) as emulator:
+        output = emulator.zeros(1, "i4")
+        emulator.load_ptx(text).get_kernel("one").launch(LaunchConfig(grid=1, block=1), output)
+        return output.to_numpy().item()
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("vadd.s32.s32.u32 %d, %a.b2, %a.h1;", -0x10 + 0x80F0),
+        # As ptxas folds these constants: after a subtraction, a set flag means no borrow.
+        ("add.cc.u32 %d, 5, 3; subc.u32 %d, 70, 0;", 69),
+        ("add.cc.u32 %d, -1, 3; subc.u32 %d, 70, 0;", 70),
+        (
+            """createpolicy.range.L2::evict_last.b64 %policy, [%out], 4, 4;
+            ld.global.L2::cache_hint.b32 %d, [%out], %policy; add.s32 %d, %d, 1;""",
+            1,
+        ),
+    ],
+)
+def test_operands_beyond_plain_registers(body, expected):
+    assert run_body(body) == expected
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "vmad.s32.s32.s32 %d, -%a, %a, %a;",
+        "vadd4.u32.u32.u32 %d.b0, %a, %a, %a;",
+        "vadd2.u32.u32.u32 %d, %a.h01, %a, %a;",
+    ],
+)
+def test_video_operands_that_are_not_modelled_stop_the_run(body):
+    with pytest.raises(ptxcore.PtxcoreError, match="does not model"):
+        run_body(body)
 
 
 @pytest.mark.toolkit
@@ -136,7 +182,7 @@ def test_hardware_agrees(group):
         gpu = Device(backend="cuda")
     except BackendUnavailableError as error:
         pytest.skip(str(error))
-    with gpu, Device(backend="emulator") as emulator:
+    with gpu, Device(backend="emulator", sanitize=False) as emulator:
         target = gpu.properties.target
         cases = available(cases_of(group, 128), target)
         assert cases

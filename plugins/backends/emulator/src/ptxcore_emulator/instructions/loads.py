@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptxcore_emulator.engine.access import Reach
+from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.operands import Decode, Decoder
 from ptxcore_emulator.engine.transfers import load, store
 from ptxcore_emulator.engine.values import Key
@@ -71,7 +72,15 @@ def hint(decoder: Decoder) -> Step:
     return lambda group: None
 
 
+def _create_policy(decoder: Decoder) -> Step:
+    """A cache policy is opaque, and only hints use it."""
+    decoder.form.remaining.clear()
+    (write,), policy = decoder.writers(0), integer(0, "u64")
+    return lambda group: write(group.registers, policy)
+
+
 DECODERS: dict[str, Decode] = {
+    "createpolicy": _create_policy,
     "ld": _ld,
     "ldu": _ld,
     "st": _st,

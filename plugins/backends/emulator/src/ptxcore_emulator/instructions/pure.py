@@ -36,12 +36,13 @@ def decode_pure(decoder: Decoder) -> Step:
     if (
         plain
         and type(target) is Register
-        and len(operation.results) == 1
+        and (len(operation.results) == 1 or operation.first)
         and register_bytes(target) == _dtypes(operation.results)[0].itemsize
         and 1 <= len(keys) <= len(_QUICK)
     ):
+        compute = operation.first or operation.compute
         return _QUICK[len(keys) - 1](
-            instruction, operation.compute, target, *keys, *_dtypes(operation.sources)
+            instruction, compute, target, *keys, *_dtypes(operation.sources)
         )
     step = _general(decoder, operation, keys)
     return converged(decoder, step) if operation.across_warp else step

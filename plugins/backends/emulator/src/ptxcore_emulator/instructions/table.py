@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # name with its first modifier wins over the bare name. All else is left to `semantics`.
 FAMILIES = {
     "moves": "mov cvta isspacep mapa getctarank",
-    "loads": "ld ldu st prefetch prefetchu applypriority discard",
+    "loads": "ld ldu st prefetch prefetchu applypriority discard createpolicy",
     "atomics": "atom red fence membar",
     "control": "bra brx ret exit trap nanosleep pmevent setmaxnreg griddepcontrol",
     "calls": "call alloca stacksave stackrestore",

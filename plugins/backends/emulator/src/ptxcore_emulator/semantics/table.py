@@ -46,7 +46,7 @@ FAMILIES: dict[str, str] = {
     "comparisons": "set setp selp slct testp",
     "conversions": "cvt",
     "video": "vadd vsub vabsdiff vmin vmax vshl vshr vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2"
-    " vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4",
+    " vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4 vmad",
     "matrix": "mma wmma movmatrix",
 }
 

@@ -80,4 +80,22 @@ def _across_lanes(
     return Operation((result,), (left, right, result), compute)
 
 
-BUILDERS: dict[str, Builder] = dict.fromkeys(FAMILIES["video"].split(), _video)
+def _multiply_add(form: Form) -> Operation:
+    """The factors' types decide the result's sign, and 64 bits of that sign hold it exactly."""
+    result, left, right = form.need(*WORDS), form.need(*WORDS), form.need(*WORDS)
+    signed = "s32" in (left, right)
+    extra, shift = bool(form.take("po")), int((form.take("shr7", "shr15") or "shr0")[3:])
+    limits = integer_range(32, signed=signed) if form.take("sat") else None
+
+    def compute(*operands: Array) -> Any:
+        a, b, c = (operand.astype("i8" if signed else "u8") for operand in operands)
+        value = a * b + c + extra >> shift
+        return (clamp(value, *limits) if limits else value).astype(dtype_of(result))
+
+    return Operation((result,), (left, right, "s32" if signed else "u32"), compute)
+
+
+BUILDERS: dict[str, Builder] = {
+    **dict.fromkeys(FAMILIES["video"].split(), _video),
+    "vmad": _multiply_add,
+}
