@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -92,6 +92,13 @@ def choose(mask: Array, inside: Value, outside: Value, taint: int = 0) -> Value:
             left.flight or right.flight,
         )
     return value
+
+
+def taint_of(values: Iterable[Value]) -> int:
+    taint = 0
+    for value in values:
+        taint |= value.taint
+    return taint
 
 
 def keys_of(register: Register) -> list[Key]:

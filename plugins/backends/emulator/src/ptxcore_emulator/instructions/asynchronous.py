@@ -62,7 +62,7 @@ def _groups(decoder: Decoder, queue: str) -> Step:
     kind = decoder.form.need("commit_group", "wait_group", "wait_all")
     if kind == "commit_group":
         return lambda group: group.machine.flights[queue].commit(group)
-    pending = None if kind == "wait_all" else _literal(decoder, 0)
+    pending = None if kind == "wait_all" else literal(decoder, 0)
     return lambda group: group.machine.flights[queue].wait(group, instruction, pending)
 
 
@@ -72,7 +72,7 @@ def _wgmma_groups(decoder: Decoder) -> Step:
     return _groups(decoder, "wgmma")
 
 
-def _literal(decoder: Decoder, position: int) -> int:
+def literal(decoder: Decoder, position: int) -> int:
     operand = decoder.operands[position]
     if not isinstance(operand, Integer):
         raise UnmodelledError(f"`{decoder.form.opcode.text}` with these operands")
@@ -80,7 +80,7 @@ def _literal(decoder: Decoder, position: int) -> int:
 
 
 def _copy(decoder: Decoder) -> Step:
-    instruction, size = decoder.instruction, _literal(decoder, 2)
+    instruction, size = decoder.instruction, literal(decoder, 2)
     (to, to_offset, to_space), (origin, offset, space) = (take_address(decoder, n) for n in (0, 1))
     writing = Reach(instruction, to_space, size, size, writes=True)
     reading = Reach(instruction, space, size, size)

@@ -27,6 +27,8 @@ FAMILIES = {
     "warp": "shfl vote match redux elect activemask bar.warp",
     "mbarriers": "mbarrier",
     "asynchronous": "cp wgmma.fence wgmma.commit_group wgmma.wait_group",
+    "matrix": "ldmatrix stmatrix wmma.load wmma.store",
+    "matrix_warpgroup": "wgmma.mma_async",
 }
 
 

@@ -1,0 +1,229 @@
+"""A warp's loads and stores of matrices: `ldmatrix`, `stmatrix`, `wmma.load` and `wmma.store`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.trace import WARP_SIZE, WarpSync
+from ptxcore_emulator.engine.access import Reach
+from ptxcore_emulator.engine.arrays import bits_of, cast, spread, stacked
+from ptxcore_emulator.engine.constants import integer
+from ptxcore_emulator.engine.doubts import origins_of, require_defined, require_landed
+from ptxcore_emulator.engine.operands import Decode, Decoder
+from ptxcore_emulator.engine.transfers import load, store
+from ptxcore_emulator.engine.values import Doubt, Value, taint_of
+from ptxcore_emulator.instructions.asynchronous import only
+from ptxcore_emulator.instructions.meetings import WHOLE_WARP, converged
+from ptxcore_emulator.instructions.modifiers import take_address
+from ptxcore_emulator.semantics.forms import UNSIGNED, Array, dtype_of
+from ptxcore_emulator.semantics.matrix import wmma_fragment
+from ptxcore_emulator.semantics.matrix_layouts import CHUNK_BYTES
+from ptxcore_emulator.semantics.matrix_products import (
+    ACCUMULATORS,
+    MULTIPLICANDS,
+    stored_bits,
+    take_shape,
+)
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.code import Step
+    from ptxcore_emulator.engine.groups import Group
+
+_HALF, _WORD = UNSIGNED[2], UNSIGNED[4]
+
+
+def _collective(decoder: Decoder, transfer: Callable[[Group], None]) -> Step:
+    """No one lane owns an element, so the transfer is ordered with all that the warp does."""
+    instruction = decoder.instruction
+    decoder.form.need("sync")
+    decoder.form.take("aligned")
+
+    def step(group: Group) -> None:
+        machine, site = group.machine, group.site(instruction)
+        members = WHOLE_WARP.data if group.everyone else machine.lanes(group.mask)
+        machine.emit(WarpSync(site, machine.batch, group.mask, group.path, members))
+        transfer(group)
+        machine.emit(WarpSync(site, machine.batch, group.mask, group.path, members))
+
+    return converged(decoder, step)
+
+
+class _Rows:
+    """For `ldmatrix` and `stmatrix`, each of a warp's first lanes gives the address of a row."""
+
+    def __init__(self, decoder: Decoder, *, writes: bool) -> None:
+        form = decoder.form
+        form.need("m8n8")
+        form.need("b16")
+        self.count = int(form.need("x1", "x2", "x4")[1])
+        self.table = _exchange(self.count, form.take("trans") is not None, writes)
+        self.base, self.offset, space = take_address(decoder, 0 if writes else 1)
+        self.reach = Reach(decoder.instruction, space, CHUNK_BYTES, CHUNK_BYTES, writes)
+
+    def givers(self, group: Group) -> Array:
+        if self.count == 4:
+            return group.mask
+        mask: Array = group.mask & (group.machine.threads % WARP_SIZE < 8 * self.count)
+        return mask
+
+    def exchanged(self, group: Group, values: Sequence[Value]) -> list[Value]:
+        """From the words of each lane's row to those of its fragments, or back."""
+        words = stacked([cast(value.data, _WORD) for value in values])
+        moved = self._moved(group, np.ascontiguousarray(words).view(_HALF)).view(_WORD)
+        taint = taint_of(values)
+        results = [Value(each.reshape(len(each), -1), taint) for each in moved]
+        found = _origins(group, self.reach.instruction, values)
+        if found is not None:
+            origins = self._moved(group, found.repeat(2, axis=2)).min(axis=-1)
+            for result, each in zip(results, origins, strict=True):
+                result.doubt = Doubt(each.reshape(len(each), -1))
+        return results
+
+    def _moved(self, group: Group, halves: Array) -> Array:
+        blocks, _, size = halves.shape
+        by_warp = spread(halves, (blocks, group.machine.width, size))
+        taken = by_warp.reshape(blocks, -1, WARP_SIZE * size).take(self.table, axis=2)
+        return np.ascontiguousarray(taken.transpose(2, 0, 1, 3, 4))
+
+
+@functools.cache
+def _exchange(count: int, transposes: bool, writes: bool) -> Array:
+    """By word, lane and half of the result: the place of that half among the warp's sources."""
+    if writes:
+        held = np.arange(64 * count).reshape(WARP_SIZE, count, 2).swapaxes(0, 1)
+    else:
+        held = np.arange(64 * count)
+    matrices = held.reshape(count, 8, 8)
+    matrices = matrices.swapaxes(1, 2) if transposes else matrices
+    if writes:
+        return np.resize(matrices, (WARP_SIZE, 4, 2)).swapaxes(0, 1).copy()
+    return matrices.reshape(count, WARP_SIZE, 2)
+
+
+def _origins(group: Group, instruction: Instruction, values: Sequence[Value]) -> Array | None:
+    """The origins of the values along a third axis, or None if all are defined."""
+    found = []
+    for value in values:
+        require_landed(group, instruction, value)
+        found.append(origins_of(group, instruction, value))
+    if all(each is None for each in found):
+        return None
+    return stacked([np.zeros((1, 1), np.int64) if each is None else each for each in found])
+
+
+def _ldmatrix(decoder: Decoder) -> Step:
+    rows, writers = _Rows(decoder, writes=False), decoder.writers(0)
+
+    def transfer(group: Group) -> None:
+        with only(group, rows.givers(group)):
+            words = load(group, rows.reach, group.registers[rows.base], rows.offset, _WORD)
+        for write, value in zip(writers, rows.exchanged(group, words), strict=False):
+            write(group.registers, value)
+
+    return _collective(decoder, transfer)
+
+
+def _stmatrix(decoder: Decoder) -> Step:
+    rows, keys = _Rows(decoder, writes=True), decoder.sources(1, "b32")
+
+    def transfer(group: Group) -> None:
+        words = rows.exchanged(group, [group.registers[key] for key in keys])
+        with only(group, rows.givers(group)):
+            store(group, rows.reach, group.registers[rows.base], rows.offset, words, _WORD)
+
+    return _collective(decoder, transfer)
+
+
+class _Tile:
+    """For `wmma`, each lane moves its fragment in runs of elements that lie side by side."""
+
+    def __init__(self, decoder: Decoder, *, writes: bool) -> None:
+        form = decoder.form
+        form.need("load", "store")
+        matrix, shape = form.need("a", "b", "c", "d"), take_shape(form)
+        self.fragment = wmma_fragment(matrix, shape, form.need(*ACCUMULATORS, *MULTIPLICANDS))
+        layout = self.fragment.layout
+        layout = layout if form.need("row", "col") == "row" else layout.transposed()
+        lines, places = layout.coordinates
+        self.bits = stored_bits(self.fragment.element)
+        adjacent = (lines[0] == lines[0, 0]) & (places[0] - places[0, 0] == range(layout.elements))
+        run = int(adjacent.cumprod().sum())
+        # Every lane's runs lie at the same distances from its first, as those of lane 0 do from 0.
+        self.lines, self.places = lines[:, 0], places[:, 0]
+        self.runs = list(zip(lines[0, ::run].tolist(), places[0, ::run].tolist(), strict=True))
+
+        size = run * self.bits // 8
+        self.register = UNSIGNED[dtype_of(self.fragment.types[0]).itemsize]
+        self.unit = UNSIGNED[min(size, self.register.itemsize)]
+        self.base, self.offset, space = take_address(decoder, 0 if writes else 1)
+        self.reach = Reach(decoder.instruction, space, size, size, writes)
+        given = len(decoder.operands) > 2
+        self.stride = decoder.source(2, "u32") if given else integer(layout.shape[1])
+
+    def addresses(self, group: Group) -> Iterator[tuple[Value, int]]:
+        """The base and offset of each run."""
+        base, stride = group.registers[self.base], group.registers[self.stride]
+        if stride.doubt:
+            require_defined(group, self.reach.instruction, stride, "is used as a stride")
+        start, lanes = bits_of(base.data), group.machine.threads % WARP_SIZE
+        pitch = cast(stride.data, _WORD).astype(np.int64)
+        first = self.lines[lanes] * pitch + self.places[lanes]
+        bases: dict[int, Value] = {}
+        for line, place in self.runs:
+            if line not in bases:
+                distance = ((first + line * pitch) * self.bits // 8).astype(start.dtype)
+                bases[line] = Value(start + distance, base.taint | stride.taint, base.doubt)
+            yield bases[line], self.offset + place * self.bits // 8
+
+
+def _wmma_load(decoder: Decoder) -> Step:
+    tile, writers = _Tile(decoder, writes=False), decoder.writers(0)
+    parts = tile.register.itemsize // tile.unit.itemsize
+
+    def packed(group: Group, values: list[Value]) -> Value:
+        origins = _origins(group, decoder.instruction, values)
+        doubt = None if origins is None else Doubt(origins.min(axis=2))
+        data = stacked([value.data for value in values]).view(tile.register)[..., 0]
+        return Value(data, taint_of(values), doubt)
+
+    def transfer(group: Group) -> None:
+        values = []
+        for base, offset in tile.addresses(group):
+            values += load(group, tile.reach, base, offset, tile.unit)
+        if parts > 1:
+            values = [packed(group, values[at : at + parts]) for at in range(0, len(values), parts)]
+        for write, value in zip(writers, values * tile.fragment.copies, strict=False):
+            write(group.registers, value)
+
+    return _collective(decoder, transfer)
+
+
+def _wmma_store(decoder: Decoder) -> Step:
+    tile = _Tile(decoder, writes=True)
+    keys = decoder.sources(1, tile.fragment.types[0])
+    parts = tile.reach.size // tile.unit.itemsize
+
+    def transfer(group: Group) -> None:
+        values = []
+        for key in keys:
+            whole = group.registers[key]
+            units = cast(whole.data, tile.register)[..., None].view(tile.unit)
+            values += [Value(each, whole.taint, whole.doubt) for each in units.transpose(2, 0, 1)]
+        for number, (base, offset) in enumerate(tile.addresses(group)):
+            run = values[number * parts : (number + 1) * parts]
+            store(group, tile.reach, base, offset, run, tile.unit)
+
+    return _collective(decoder, transfer)
+
+
+DECODERS: dict[str, Decode] = {
+    "ldmatrix": _ldmatrix,
+    "stmatrix": _stmatrix,
+    "wmma.load": _wmma_load,
+    "wmma.store": _wmma_store,
+}
