@@ -71,6 +71,8 @@ def test_a_mistake_is_named(statement, rule, words):
         "ld.global.b32 {r}, [d]; ld.global.v2.f32 pair, [d]; add.f32 f, pair.x, pair.y;",
         "ld.global.v2.f32 {r, _}, [d]; mov.b64 d, {r, f};",
         "ld.global.u8 d, [d]; cvt.u32.u8 r, r;",
+        "atom.cas.b32 r, [d], 0, 1; atom.global.cas.b32 r, [d], r, 1;",
+        "atom.shared.cas.b32 r, [tile], 0, 1;",
         "setp.lt.and.s32 p|q, r, 1, !p;",
         "vadd.s32.s32.s32 r, r.b0, r.h1;",
         "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32.satfinite {r, r}, {r}, {r}, {r, r};",

@@ -80,7 +80,9 @@ def _key(use: Use, whole_form: bool) -> object:
     if any(word.startswith("m64") for word in use.form):
         shapeless = [word for word in use.form if CLASS_OF[word] in _DECISIVE - {"shape"}]
         return use.variant, *shapeless
-    return use.operands, use.setting, *(word for word in use.form if CLASS_OF[word] in _DECISIVE)
+    # ptxas lets any 32-bit bitwise atomic have a fourth operand, but only `cas` a constant there.
+    decisive = (word for word in use.form if CLASS_OF[word] in _DECISIVE or word == "cas")
+    return use.operands, use.setting, *decisive
 
 
 def _with_lengths(operands: str, atoms: list[Atom]) -> Signature:
