@@ -36,21 +36,27 @@ def decode(code: Code, index: int) -> Step:
     """Decode an instruction, and keep its step in the code."""
     decoder = Decoder(code, index)
     opcode = decoder.instruction.opcode
-    step: Step
     try:
-        if family := decoder_for(opcode):
-            step = family(decoder)
-            decoder.form.finish()
-        else:
-            step = decode_pure(decoder)
+        step = decode_strictly(decoder)
     except UnmodelledError as error:
         step = _refusal(index, error)
-    except (IndexError, KeyError, ValueError):  # the validity rules say what is wrong with it
-        step = _refusal(index, UnmodelledError(f"`{opcode.text}` with these operands"))
     if decoder.instruction.guard is not None and opcode.name != "bra":
         step = guarded(decoder, step)
     code.steps[index] = step
     return step
+
+
+def decode_strictly(decoder: Decoder) -> Step:
+    """Raises UnmodelledError at once, where `decode` waits for a thread to get there."""
+    opcode = decoder.instruction.opcode
+    try:
+        if family := decoder_for(opcode):
+            step = family(decoder)
+            decoder.form.finish()
+            return step
+        return decode_pure(decoder)
+    except (IndexError, KeyError, ValueError):  # the validity rules say what is wrong with it
+        raise UnmodelledError(f"`{opcode.text}` with these operands") from None
 
 
 @functools.lru_cache(maxsize=8192)
