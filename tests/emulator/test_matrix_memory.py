@@ -1,7 +1,5 @@
 """Matrix instructions that touch memory, each in a small kernel, against NumPy."""
 
-import itertools
-
 import ml_dtypes
 import numpy as np
 import pytest
@@ -25,6 +23,8 @@ KERNEL = """
     ld.param.u64 %data, [data];
     ld.param.u64 %words, [words];
     mov.u32 %t, %tid.x;
+    setp.ge.u32 %p, %t, 128;
+    @%p ret;
     mov.u32 %tile, tile;
     mad.wide.u32 %words, %t, 128, %words;
     mad.wide.u32 %g, %t, 128, %data;
@@ -44,8 +44,8 @@ def vector(first, count):
     return "{" + ",".join(f"%x{first + index}" for index in range(count)) + "}"
 
 
-def run(body, data, words=None):
-    """Shared memory and the registers after 128 threads have run these instructions."""
+def run(body, data, words=None, block=128):
+    """Shared memory and the registers after 128 threads have run the body; any more just exit."""
     prologue = epilogue = ""
     for part in range(8):
         chunk, registers, at = "{%v0,%v1,%v2,%v3}", vector(4 * part, 4), 16 * part
@@ -61,7 +61,7 @@ def run(body, data, words=None):
         device.from_numpy(words) as registers,
     ):
         device.load_ptx(text).get_kernel("k").launch(
-            LaunchConfig(grid=1, block=128), memory, registers
+            LaunchConfig(grid=1, block=block), memory, registers
         )
         return memory.to_numpy().view(data.dtype), registers.to_numpy().reshape(words.shape)
 
@@ -189,7 +189,7 @@ def place(data, start, matrix, element, swizzle, k_major):
     offsets ^= (offsets >> 7 & (w - 1)) << 4
     data[start + offsets[..., None] + np.arange(size)] = values.reshape(*offsets.shape, size)
     mode = {16: 0, 128: 1, 64: 2, 32: 3}[swizzle]
-    return start >> 4 | lbo >> 4 << 16 | sbo >> 4 << 32 | mode << 62
+    return start >> 4 | lbo >> 4 << 16 | sbo >> 4 << 32 | (start >> 7 & 7) << 49 | mode << 62
 
 
 def wgmma(instruction, a_descriptor=0, b_descriptor=0, before_wait=""):
@@ -212,17 +212,16 @@ def by_thread(matrix, run_length):
     return split.transpose(0, 2, 4, 3, 1, 5).reshape(128, -1)
 
 
-@pytest.mark.parametrize(
-    ("swizzle", "transposes"), list(itertools.product([16, 32, 64, 128], [(0, 1), (1, 0)]))
-)
-def test_wgmma_descriptors(swizzle, transposes):
+@pytest.mark.parametrize("swizzle", [16, 32, 64, 128])
+@pytest.mark.parametrize(("transposes", "block"), [((0, 1), 128), ((1, 0), 256), ((1, 1), 160)])
+def test_wgmma_descriptors(swizzle, transposes, block):
     random, data = np.random.default_rng(swizzle), np.zeros(TILE_BYTES, np.uint8)
     a, b = random.integers(-4, 5, (2, 64, 16))
     first = place(data, 0, a, "f16", swizzle, not transposes[0])
     second = place(data, 8192, b, "f16", swizzle, not transposes[1])
     operands = f"{vector(0, 32)}, %a, %b, 0, 1, -1, {transposes[0]}, {transposes[1]}"
     body = wgmma(f"m64n64k16.f32.f16.f16 {operands}", first, second)
-    _, registers = run(body, data, np.full((128, 32), np.nan, np.float32))
+    _, registers = run(body, data, np.full((128, 32), np.nan, np.float32), block)
     np.testing.assert_array_equal(registers, by_thread(a @ -b.T, 2))
 
 
@@ -247,7 +246,7 @@ def test_wgmma_from_registers(types, k, options, sign):
     count = accumulators.shape[1]
     words[:, :count] = accumulators
     words[:, 28:] = encoded(by_thread(a, k // 8), element).view(np.uint32)
-    descriptor = place(data, 1024, b, element, 64, True)
+    descriptor = place(data, 1024 + 384, b, element, 64, True)
     operands = f"{vector(0, count)}, {vector(28, 4)}, %b, %p{options}"
     body = "setp.lt.u32 %p, %t, 128;" + wgmma(f"m64n24k{k}.{types} {operands}", 0, descriptor)
     _, registers = run(body, data, words)
@@ -276,11 +275,19 @@ STRIDES = 8 << 16 | 16 << 32
             f"wmma.load.a.sync.aligned.row.m16n16k16.global.f16 {vector(0, 8)}, [%data+2];",
             "misaligned-access",
         ),
+        (
+            (
+                ".shared .align 16 .b8 empty[16];"
+                "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%x0}, [empty];"
+                "st.global.b32 [%words], %x0;"
+            ),
+            "uninitialized-read",
+        ),
         (wgmma(SMALL, STRIDES, STRIDES + 1020), "out-of-bounds"),
         (wgmma(SMALL, STRIDES, STRIDES, "st.shared.b32 [%s], %t;"), "async-hazard"),
         (wgmma(SMALL, STRIDES, STRIDES, "st.global.b32 [%words], %x1;"), "async-hazard"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_faults_are_found(body, rule):
     with pytest.raises(PtxcoreError, match=rule):

@@ -18,6 +18,7 @@ FLOATS = {
     "e5m2": ml_dtypes.float8_e5m2,
     "e3m2": ml_dtypes.float6_e3m2fn,
     "e2m3": ml_dtypes.float6_e2m3fn,
+    "e2m1": ml_dtypes.float4_e2m1fn,
 }
 # By rows and columns of A, B transposed or C, and elements to a lane's run: the size and stride
 # of each digit of the lane, then of the element. They give an offset into a column-major matrix.
@@ -67,6 +68,7 @@ def dealt(matrices, layout, element):
     values = matrices.swapaxes(-1, -2).reshape(*matrices.shape[:2], -1)[..., places]
     if element in FLOATS:
         packed = values.astype(FLOATS[element], order="C")
+        packed = packed.view(np.uint8) << 2 if element == "e2m1" else packed
     else:
         bits = values.astype(np.int64)[..., None] >> np.arange(TYPE_BITS[element]) & 1
         packed = np.packbits(bits.reshape(*values.shape[:3], -1), axis=-1, bitorder="little")
@@ -110,6 +112,7 @@ def check(modifiers, a, b, c, expected):
         ("f32.e4m3.e5m2.f32", [(16, 16), (16, 32)]),
         ("f16.e5m2.e4m3.f16", [(16, 16), (16, 32)]),
         ("f32.e3m2.e2m3.f32.kind::f8f6f4", [(16, 32)]),
+        ("f32.e2m1.e4m3.f32.kind::f8f6f4", [(16, 32)]),
         ("s32.s8.u8.s32", [(8, 16), (16, 16), (16, 32)]),
         ("s32.u4.s4.s32", [(8, 32), (16, 32), (16, 64)]),
         ("s32.b1.b1.s32.and.popc", [(8, 128), (16, 128), (16, 256)]),

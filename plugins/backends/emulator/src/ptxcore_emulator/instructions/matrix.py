@@ -18,7 +18,7 @@ from ptxcore_emulator.engine.transfers import load, store
 from ptxcore_emulator.engine.values import Doubt, Value, taint_of
 from ptxcore_emulator.instructions.asynchronous import only
 from ptxcore_emulator.instructions.meetings import WHOLE_WARP, converged
-from ptxcore_emulator.instructions.modifiers import take_address
+from ptxcore_emulator.instructions.modifiers import take_address, take_vector
 from ptxcore_emulator.semantics.forms import UNSIGNED, Array, dtype_of
 from ptxcore_emulator.semantics.matrix import wmma_fragment
 from ptxcore_emulator.semantics.matrix_layouts import CHUNK_BYTES
@@ -94,10 +94,9 @@ class _Rows:
 @functools.cache
 def _exchange(count: int, transposes: bool, writes: bool) -> Array:
     """By word, lane and half of the result: the place of that half among the warp's sources."""
+    held: Array = np.arange(64 * count)
     if writes:
-        held = np.arange(64 * count).reshape(WARP_SIZE, count, 2).swapaxes(0, 1)
-    else:
-        held = np.arange(64 * count)
+        held = held.reshape(WARP_SIZE, count, 2).swapaxes(0, 1)
     matrices = held.reshape(count, 8, 8)
     matrices = matrices.swapaxes(1, 2) if transposes else matrices
     if writes:
@@ -145,6 +144,7 @@ class _Tile:
     def __init__(self, decoder: Decoder, *, writes: bool) -> None:
         form = decoder.form
         form.need("load", "store")
+        take_vector(form)  # ptxas lets one restate the fragment's length
         matrix, shape = form.need("a", "b", "c", "d"), take_shape(form)
         self.fragment = wmma_fragment(matrix, shape, form.need(*ACCUMULATORS, *MULTIPLICANDS))
         layout = self.fragment.layout

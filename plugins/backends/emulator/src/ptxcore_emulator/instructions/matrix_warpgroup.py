@@ -41,8 +41,9 @@ class _Product:
 
     def __init__(self, decoder: Decoder) -> None:
         form, operands = decoder.form, decoder.operands
-        for word in ("mma_async", "sync", "aligned"):
-            form.need(word)
+        form.need("mma_async")
+        form.need("sync")
+        form.take("aligned")
         self.m, self.n, self.k = take_shape(form)
         result = form.need(*ACCUMULATORS)
         a_type, self.b_type = form.need(*MULTIPLICANDS), form.need(*MULTIPLICANDS)
