@@ -2,6 +2,7 @@
 
 import math
 import random
+import runpy
 
 import numpy as np
 import pytest
@@ -164,3 +165,9 @@ def test_every_finite_fp8_number_survives_a_round_trip(kind):
 def test_forms_that_are_not_modelled_are_refused_by_name(text, operand_count, named):
     with pytest.raises(UnmodelledError, match=named):
         operation_for(Opcode.parse(text), operand_count)
+
+
+def test_the_page_of_instructions_is_current(repository):
+    tool = runpy.run_path(str(repository / "tools/coverage_page.py"))
+    written = tool["PAGE"].read_text(encoding="utf-8")
+    assert written == tool["page"](), "run `python tools/coverage_page.py`"

@@ -1,0 +1,194 @@
+"""Write docs/instructions.md, by having the emulator decode the forms that ptxas accepts."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import ptxcore
+from ptxcore.ptx import SpecialRegister
+from ptxcore_emulator.engine.heap import Heap
+from ptxcore_emulator.engine.image import Image
+from ptxcore_emulator.engine.operands import Decoder
+from ptxcore_emulator.engine.specials import special
+from ptxcore_emulator.instructions.table import decode_strictly
+from ptxcore_emulator.semantics.forms import UnmodelledError
+from ptxcore_validity.instructions import table
+
+PAGE = Path(__file__).parent.parent / "docs" / "instructions.md"
+TEMPLATE = """\
+<!-- Written by tools/coverage_page.py. Edit that or the emulator, not this page. -->
+
+# Emulated instructions
+
+A thread that reaches anything the [emulator](emulator.md) does not model stops the run, with the
+instruction's name and line. The lists come from decoding each modifier of each form in the
+[instruction table](validity.md#the-instruction-table), less those that PTX has withdrawn and those
+that ptxas accepts only by accident.
+
+## Modelled
+
+{whole}
+
+## Modelled in part
+
+| Instruction | Not modelled |
+| --- | --- |
+{partial}
+
+Nor are these, which depend on the operands or the launch:
+
+- Clusters of more than one block.
+- A call to a function with no body, other than `vprintf`, `__assertfail`, `malloc` and `free`.
+- In video instructions: a selector on the destination, a selector on any operand of the two-way
+  and four-way forms, and a negated operand of `vmad`.
+
+## Not modelled
+
+{absent}
+
+These special registers are not modelled either:
+
+{specials}
+
+## Arithmetic
+
+Results are bit-exact wherever the ISA defines them, in every rounding mode. Where it leaves room,
+a GPU may differ from these choices:
+
+| Case | In the emulator |
+| --- | --- |
+| `mul` then `add`, with no rounding modifier | Two roundings. ptxas may fuse them into one. |
+| `.approx` and `.full` | Computed in f64 and rounded, which is within the stated error. |
+| `.ftz` | Flushes a result that is subnormal after rounding. |
+| The sign and payload of a NaN | Canonical where the ISA says so, and otherwise unspecified. |
+| Integer `div` and `rem` by zero | 0 |
+| `rem` of negative numbers | Has the sign of the dividend, as in C. |
+| The carry flag after `sub.cc` | Set if there was no borrow, as ptxas has it. |
+"""
+# In order of preference, so that an address is 64 bits wide.
+REGISTERS = "b64 b32 b16 b8 b128 pred u64 u32 u16 s64 s32 s16 f64 f32 f16 f16x2".split()
+HEAD = f""".version 9.0\n.target sm_100a\n.address_size 64
+.func function_ {{ ret; }}
+.entry forms {{ {" ".join(f".reg .{name} {name}_;" for name in REGISTERS)}
+label_: targets_: .branchtargets label_;
+"""
+# ptxas lets these through, but they are not in the manual and no compiler writes them.
+ACCIDENT = re.compile(
+    r"""(?!(and|or|xor|not|mov|vote|bar\S*red)\.)\S*\.pred\. | \S*\.uni\.uni\.
+    | (addc|subc|madc)\S*\.(sat|[su]16)\. | bar\S*\.(all|any)\. | testp\.f\d+\.\s
+    | (mapa|getctarank)\S*\.s(32|64)\. | ld\S*\.cv\.\S*weak | fence(?=\S*_init)\S*_restrict
+    | (ld|st|mov)matrix\S*\.(row|col)\. | w?mma\S*\.(v\d|add|cas|dec|exch|inc|max|min|or)\.
+    | w?mma(?!\S*\.b1\.)\S*\.(and|xor)\. | mma\S*kind::(f16|i8|tf32) | wmma\.mma\S*\s[^{]
+    | mma(?!\S*block_scale)\S*(kind::mx|\.ue\dm)""",
+    re.VERBOSE,
+)
+
+
+class Trial(NamedTuple):
+    name: str
+    words: tuple[str, ...]
+    operands: str
+
+    @property
+    def opcode(self) -> str:
+        return ".".join((self.name, *self.words))
+
+
+def page() -> str:
+    trials = sorted(set(all_trials()))
+    accepted, refused = defaultdict[str, list[Trial]](list), defaultdict[str, list[Trial]](list)
+    for trial, decodes in zip(trials, verdicts(trials), strict=True):
+        (accepted if decodes else refused)[trial.name].append(trial)
+    partial = (
+        f"| `{name}` | {gaps(accepted[name], refused[name])} |"
+        for name in sorted(accepted.keys() & refused.keys())
+    )
+    return TEMPLATE.format(
+        whole=paragraph(accepted.keys() - refused.keys()),
+        partial="\n".join(partial),
+        absent=paragraph(refused.keys() - accepted.keys()),
+        specials=paragraph(unmodelled_specials()),
+    )
+
+
+def all_trials() -> Iterator[Trial]:
+    for first_word in table.language().families:
+        for name, forms in table.family(first_word).items():
+            for tokens in {each for pattern in forms.patterns for each in samples(pattern)}:
+                words = tuple(map(table.word_of, sorted(tokens, key=place_of)))
+                for variant in forms.variants(tokens):
+                    operands = variant.shape.replace("_", "{}").format(*map(operand, variant.atoms))
+                    trial = Trial(name, words, "function_" if name == "call" else operands)
+                    withdrawn = not variant.needs.endswith("..")
+                    if not withdrawn and not ACCIDENT.match(f"{trial.opcode}. {operands}"):
+                        yield trial
+
+
+def samples(pattern: table.Pattern) -> Iterator[frozenset[str]]:
+    """Two plain forms of a pattern, and each that differs from one of them in one choice."""
+    for pick in (min, max):
+        plain = {pick(choice.tokens) for choice in pattern.choices if not choice.optional}
+        plain |= pattern.tokens & {"aligned"}
+        yield frozenset(plain)
+        for choice in pattern.choices:
+            for token in choice.tokens:
+                yield frozenset(plain - choice.tokens | {token})
+
+
+def place_of(token: str) -> tuple[str, str]:
+    return token.partition("@")[2], token
+
+
+def operand(atom: table.Atom) -> str:
+    for kind in (*REGISTERS, "label", "targets", "function"):
+        if kind in atom.scalars:
+            return f"{kind}_"
+        if kind in atom.elements and not atom.scalars.intersection(REGISTERS):
+            return "{" + ",".join([f"{kind}_"] * atom.lengths[0]) + "}"
+    return str(atom.integers[0][0] or 0) if atom.integers else "_"
+
+
+def verdicts(trials: list[Trial]) -> Iterator[bool]:
+    text = HEAD + "".join(f"{trial.opcode} {trial.operands};\n" for trial in trials) + "}\n"
+    module = ptxcore.parse(text)
+    code = Image(module, Heap()).code(module.functions[-1])
+    for index in range(len(code.instructions)):
+        try:
+            decode_strictly(Decoder(code, index))
+        except UnmodelledError:
+            yield False
+        else:
+            yield True
+
+
+def gaps(accepted: list[Trial], refused: list[Trial]) -> str:
+    """The modifiers that never decode, then an example of whatever else is refused."""
+    known = {word for trial in accepted for word in trial.words}
+    missing = {word for trial in refused for word in trial.words} - known
+    # A shape that is missing belongs to a type or a modifier that is.
+    shapes = {word for word in missing if table.language().class_of[word] == "shape"}
+    parts = [f"`.{word}`" for word in sorted(missing - shapes or shapes)]
+    if others := [trial for trial in refused if missing.isdisjoint(trial.words)]:
+        example = min(others, key=lambda trial: len(trial.words))
+        elsewhere = any(trial.words == example.words for trial in accepted)
+        parts.append(f"some {'operands of' if elsewhere else 'forms, such as'} `{example.opcode}`")
+    return ", ".join(parts)
+
+
+def unmodelled_specials() -> Iterator[str]:
+    for name in table.language().specials:
+        try:
+            special(SpecialRegister(name.partition(".")[0], None))
+        except UnmodelledError:
+            yield re.sub(r"(?<=envreg)\d+|(?<=pm)\d", "N", name.partition(".")[0])
+
+
+def paragraph(names: Iterable[str]) -> str:
+    return textwrap.fill(", ".join(f"`{name}`" for name in sorted(set(names))), width=100)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
