@@ -7,6 +7,7 @@ import re
 import resource
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,12 @@ def require_every_kernel(files: list[Json], paths: list[Path]) -> None:
 
 def alarms(file: Json) -> list[Json]:
     return [finding for finding in file["findings"] if finding["severity"] in ALARMS]
+
+
+def locations(finding: Json) -> Iterator[Json]:
+    yield finding["location"]
+    for note in finding.get("related", []):
+        yield note["location"]
 
 
 def target_of(ptx: str) -> str:
