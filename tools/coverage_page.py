@@ -181,7 +181,7 @@ def gaps(accepted: list[Trial], refused: list[Trial]) -> str:
 def unmodelled_specials() -> Iterator[str]:
     for name in table.language().specials:
         try:
-            special(SpecialRegister(name.partition(".")[0], None))
+            special(SpecialRegister(name.partition(".")[0], ""))
         except UnmodelledError:
             yield re.sub(r"(?<=envreg)\d+|(?<=pm)\d", "N", name.partition(".")[0])
 

@@ -37,7 +37,7 @@ def round_pair(nearest: Array, rest: Array, target: Format, mode: str) -> Any:
         return target.round(_to_odd(nearest, rest), mode)
     if mode == "rn":
         return nearest
-    towards = {"rz": -nearest, "rm": -1.0, "rp": 1.0}[mode] * np.inf
+    towards = -nearest * np.inf if mode == "rz" else np.inf if mode == "rp" else -np.inf
     return np.where(np.sign(rest) == np.sign(towards), np.nextafter(nearest, towards), nearest)
 
 
@@ -54,7 +54,7 @@ def fused(a: Array, b: Array, c: Array, target: Format, mode: str) -> Any:
     return round_pair(*two_sum(a.astype("f8") * b, c.astype("f8")), target, mode)
 
 
-def fma_f32(a: Array, b: Array, c: Array) -> Array:
+def fma_f32(a: Array, b: Array, c: Array) -> Any:
     """To nearest. Rounding through f64 goes wrong only from a tie, or among subnormals."""
     wide = a.astype("f8") * b.astype("f8") + c.astype("f8")
     try:
@@ -106,9 +106,8 @@ def root(a: Array, target: Format, mode: str) -> Any:
     return _unscale(nearest, _residual(scaled, nearest, nearest), half, mode)
 
 
-def _fma_f32_slowly(a: Array, b: Array, c: Array) -> Array:
-    result: Array = fused(a, b, c, F32, "rn")
-    return result
+def _fma_f32_slowly(a: Array, b: Array, c: Array) -> Any:
+    return fused(a, b, c, F32, "rn")
 
 
 def _fma_scaled(a: Array, b: Array, c: Array, mode: str = "rn") -> Any:

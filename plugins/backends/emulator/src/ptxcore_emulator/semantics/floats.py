@@ -136,14 +136,14 @@ def _approximate(form: Form) -> Operation:
     function = _APPROXIMATED[form.name]
     if target is F64 and form.take("ftz"):
 
-        def of_high_word(a: Array) -> Array:
+        def of_high_word(a: Array) -> Any:
             return _high_word(F64.canonical(F64.flush(function(F64.flush(_high_word(a))))))
 
         return Operation((kind,), (kind,), of_high_word)
     return _operation(form, kind, 1, lambda a: target.round(function(a.astype("f8")), "rn"))
 
 
-def _high_word(values: Array) -> Array:
+def _high_word(values: Array) -> Any:
     return (values.view("u8") & _HIGH_WORD).view("f8")
 
 

@@ -101,7 +101,7 @@ class _Tiny(Format):
 
         return getattr(ml_dtypes, self.library_name)
 
-    def decode(self, stored: Array) -> Array:
+    def decode(self, stored: Array) -> Any:
         return stored.view(self._dtype).astype(self.carrier)
 
     def encode(self, values: Array) -> Array:
