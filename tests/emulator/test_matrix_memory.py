@@ -4,8 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ptxcore import PtxcoreError
-from ptxcore.driver import Device, LaunchConfig
+from ptxcore.driver import Device, LaunchConfig, SanitizerError
 
 TILE_BYTES = 16384
 DTYPES = {"f16": "f2", "f32": "f4", "tf32": "f4", "s32": "i4", "s8": "i1", "u8": "u1"}
@@ -290,5 +289,6 @@ STRIDES = 8 << 16 | 16 << 32
     ids=range(9),
 )
 def test_faults_are_found(body, rule):
-    with pytest.raises(PtxcoreError, match=rule):
+    with pytest.raises(SanitizerError) as caught:
         run(body, np.zeros(TILE_BYTES, np.uint8))
+    assert {finding.rule for finding in caught.value.report.findings} == {rule}
