@@ -36,7 +36,7 @@ class Event:
     path_taint: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class AsyncOperation:
     """A copy or `wgmma` in flight, until a `Completion` names it.
 
@@ -96,7 +96,7 @@ class Fence(Event):
     scope: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Phase:
     """One use of an mbarrier or a counted barrier, in one block. It follows `previous`."""
 
@@ -123,6 +123,11 @@ class Completion(Event):
     """The threads learn that these operations have finished."""
 
     operations: Sequence[AsyncOperation]
+
+
+@dataclass(slots=True, eq=False)
+class End(Event):
+    """The last thread of the batch has ended. Batches overlap only if they wait for each other."""
 
 
 @dataclass(slots=True, eq=False)

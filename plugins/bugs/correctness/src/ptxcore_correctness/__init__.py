@@ -7,6 +7,14 @@ import importlib
 from ptxcore import Rule, hookimpl
 
 _MODULES = (
+    "shared_race",
+    "global_race",
+    "async_hazard",
+    "divergent_barrier",
+    "warp_sync",
+    "out_of_bounds",
+    "misaligned_access",
+    "trap",
     "uninitialized_read",
     "infinite_loop",
     "address_space",

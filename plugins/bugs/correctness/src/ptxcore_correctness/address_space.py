@@ -19,6 +19,7 @@ from ptxcore.ptx import (
 )
 from ptxcore_correctness.analysis.tracing import Passage, Trace
 from ptxcore_correctness.analysis.values import MAX_STEPS, Value, ingredients, value_at
+from ptxcore_correctness.observers import report_faults
 
 _EXAMPLE = """\
 .shared .align 4 .b8 tile[128];
@@ -41,6 +42,7 @@ address with `cvta` or `cvta.to`, or name the right space in the access.
     bad=_EXAMPLE.format(""),
     good=_EXAMPLE.format("cvta.shared.u64 %address, %address;\n"),
 )
+report_faults(RULE, "convert the address with cvta, or name the space that it is in")
 
 _SPACES = ("global", "shared", "local", "const")
 _ADDITIVE = frozenset({"mov", "cvt", "selp", "add", "sub", "neg", "not", "and", "or", "xor"})

@@ -17,6 +17,7 @@ from ptxcore_correctness.analysis.values import (
     predicate,
     value_at,
 )
+from ptxcore_correctness.observers import report_faults
 
 _EXAMPLE = """\
 .reg .b32 %i, %n;
@@ -40,11 +41,13 @@ A loop has no way out, or tests a condition that it never changes.
 A thread that goes round once goes round for ever, and the launch never returns. Look for a
 missing step, a step that is written to another register, or an unsigned value tested with `>= 0`.
 
-A loop that waits on memory, a clock or other threads can end, and is not reported.
+A loop that waits on memory, a clock or other threads is reported only when a run shows that nothing
+will end it, or uses up its budget of steps.
 """,
     bad=_EXAMPLE.format(""),
     good=_EXAMPLE.format("add.u32 %i, %i, 1;\n"),
 )
+report_faults(RULE, "check the condition that ends the loop, and who is meant to change it")
 
 # The driver's own functions that always come back. Any other without a body may end the thread.
 _RETURNING = frozenset({"vprintf", "malloc", "free"})

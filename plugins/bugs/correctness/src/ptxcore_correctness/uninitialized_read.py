@@ -16,6 +16,7 @@ from ptxcore_correctness.analysis.values import (
     is_copy,
     value_at,
 )
+from ptxcore_correctness.observers import report_faults
 
 _EXAMPLE = """\
 .reg .b32 %t, %v;
@@ -32,11 +33,11 @@ RULE = Rule(
     group="correctness",
     severity=Severity.WARNING,
     explanation="""\
-A register is read before anything is written to it, and the value matters.
+A register or memory is read before anything is written to it, and the value matters.
 
-Registers start with whatever was left in them, and ptxas may assume any value that suits it. The
-rule follows such a value until it is stored, used as an address or decides a branch. Write the
-register on every path that leads to the read; zero an accumulator before its loop.
+Both start with whatever was left in them, and ptxas may assume any value that suits it. The
+rule follows such a value until it is stored, used as an address or decides a branch. Write it
+on every path that leads to the read; zero an accumulator before its loop.
 
 Compilers leave registers unwritten where the value is never used. So packing, padding, a partial
 tile in shared memory and paths whose conditions may rule each other out are not reported.
@@ -44,6 +45,7 @@ tile in shared memory and paths whose conditions may rule each other out are not
     bad=_EXAMPLE.format("@%p mov.u32 %v, 1;"),
     good=_EXAMPLE.format("selp.u32 %v, 1, 0, %p;"),
 )
+report_faults(RULE, "write it on every path that leads here")
 
 _ARITHMETIC = Effect.READS_CARRY | Effect.WRITES_CARRY
 # These build a word from pieces of their sources, of which some may be padding.

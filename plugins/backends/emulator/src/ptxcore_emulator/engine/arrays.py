@@ -71,7 +71,7 @@ def stacked(elements: list[Array]) -> Array:
 
 def first(mask: Array) -> tuple[int, int]:
     """The row and column of the first thread in a mask."""
-    return divmod(int(mask.argmax()), mask.shape[1])
+    return divmod(int(mask.argmax()), int(mask.shape[1]))
 
 
 def at(data: Array, row: int, column: int) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ptxcore.trace import Batch, Event, Fault, Launch, Observer, Region, Taint
+from ptxcore.trace import Batch, End, Event, Fault, Launch, Observer, Region, Site, Taint
 from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
 from ptxcore_emulator.engine.image import Image
 from ptxcore_emulator.engine.machine import Machine
@@ -141,6 +141,8 @@ class Run:
     def _finish(self, machine: Machine) -> None:
         self._blocks_done += machine.batch.count
         self._steps_done += machine.steps
+        for last in self.launch.kernel.instructions[-1:]:
+            self.emit(End(Site(last), machine.batch, machine.live, 0))
         machine.close()
         self._deliver()
         if self._progress:

@@ -93,7 +93,8 @@ class Watchdog:
     def _report(self, group: Group, site: Site, rule: str, text: str) -> NoReturn:
         machine = self._machine
         row, column = first(group.mask)
-        threads, notes, taint = [machine.thread(row, column)], [], 0
+        threads, taint = [machine.thread(row, column)], 0
+        notes: list[tuple[Site, str]] = []
         for other in machine.groups():
             mask = other.mask[row if len(other.mask) > 1 else 0][None]
             if other is not group and count(mask) and len(notes) < _MAX_NOTES:

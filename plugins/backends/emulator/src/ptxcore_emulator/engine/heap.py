@@ -49,7 +49,7 @@ class Heap:
         """The start and storage of the allocation nearest to an address."""
         slot = address >> SLOT_BITS
         storage = self._slots.get(slot)
-        return storage and ((slot << SLOT_BITS) + _MARGIN, storage)
+        return ((slot << SLOT_BITS) + _MARGIN, storage) if storage else None
 
     def was_freed(self, address: int) -> bool:
         slot = address >> SLOT_BITS

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ptxcore.trace import WARP_SIZE, Batch, Event, Fault, Region, Site, Thread
+from ptxcore.trace import WARP_SIZE, Batch, Event, Fault, Launch, Region, Site, Thread
 from ptxcore_emulator.engine.arrays import ballot, scalar
 from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
@@ -38,6 +38,9 @@ _State = TypeVar("_State")
 class Machine:
     """`changed` is set by any change to memory or to a barrier, for the watchdog."""
 
+    launch: Launch
+    threads: Array
+    lane_bits: Array
     clock_taint = 0
     undefined_taint = 0
 

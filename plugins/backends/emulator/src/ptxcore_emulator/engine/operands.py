@@ -29,7 +29,7 @@ from ptxcore_emulator.engine.arrays import cast, widened
 from ptxcore_emulator.engine.constants import constant, integer
 from ptxcore_emulator.engine.specials import special
 from ptxcore_emulator.engine.values import COMPONENTS, Computed, Key, Registers, Value, keys_of
-from ptxcore_emulator.semantics.forms import UNSIGNED, Form, UnmodelledError, dtype_of
+from ptxcore_emulator.semantics.forms import UNSIGNED, Array, Form, UnmodelledError, dtype_of
 
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Code, Step
@@ -147,7 +147,7 @@ def address_of(frame: Frame, named: Variable | Function) -> Value:
     return frame.bound[named]
 
 
-def _mapped(key: Key, change: Callable[..., np.ndarray]) -> Computed:  # type: ignore[type-arg]
+def _mapped(key: Key, change: Callable[[Array], Array]) -> Computed:
     def read(registers: Registers) -> Value:
         value = registers[key]
         return Value(change(value.data), value.taint, value.doubt)

@@ -11,6 +11,8 @@ from ptxcore_emulator.semantics.forms import Array
 # A byte's mark holds its taint, and this bit until something defined is stored there.
 UNDEFINED = 0x80
 _WIDEST_ACCESS = 32
+# Zeros would make a kernel that forgets to clear its memory right by luck.
+_GARBAGE = 0xCD
 
 
 class Storage:
@@ -38,6 +40,8 @@ class Storage:
         # Threads that take no part in a store write past the last copy.
         self._spare = number * self.stride
         self.data = np.zeros(self._spare + _WIDEST_ACCESS, np.uint8)
+        if mark == UNDEFINED and region.space != "global":
+            self.data[:] = _GARBAGE
 
     def index(self, offsets: Array, size: int) -> Array:
         """The place of each thread's access, counted in accesses of this size."""

@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Step
     from ptxcore_emulator.engine.groups import Group
 
-_UFUNCS = {"add": np.add, "min": np.minimum, "max": np.maximum}
+_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "min": np.minimum, "max": np.maximum}
 _UFUNCS |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-_UPDATES: dict[str, Callable[..., Array]] = {
+_UPDATES: dict[str, Callable[..., Any]] = {
     "exch": lambda old, new: new,
     "cas": lambda old, expected, new: np.where(old == expected, new, old),
     "inc": lambda old, limit: (old + 1) * (old < limit),
@@ -153,7 +153,7 @@ def _perform(
         old.doubt = old.doubt if update.name == "exch" else None
         new = update.apply(old.data, *(cast(each.data, update.dtype) for each in operands))
         bits = [stacked([cast(each, carrier(size))]) for each in (new, old.data)]
-        record(group, reach, place, "atomic", taint, *bits, old.taint)
+        record(group, reach, place, "atomic", taint, bits[0], bits[1], old.taint)
     elif storage.mark or storage.marks is not None:
         storage.mark, storage.marks = 0, None
     storage.scatter(cells, None, final.view(carrier(size))[None], old.taint & ~UNDEFINED)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -138,4 +139,4 @@ def _ternary(instruction: Instruction, compute: Any, target: Key, *operands: Any
     return step
 
 
-_QUICK: tuple[Any, ...] = (_unary, _binary, _ternary)
+_QUICK: tuple[Callable[..., Step], ...] = (_unary, _binary, _ternary)

@@ -124,7 +124,7 @@ def _taken(machine: Machine, data: Array, columns: Array) -> Array:
     if data.shape[1] == 1:
         return data
     if len(columns) == 1:
-        return data.take(columns[0], axis=1)
+        return np.take(data, columns[0, :], axis=1)
     return np.take_along_axis(spread(data, machine.shape), columns, axis=1)
 
 

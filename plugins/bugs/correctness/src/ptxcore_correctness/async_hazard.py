@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore_correctness.observers import races, report_faults
+from ptxcore_correctness.race_findings import race_findings
+
+if TYPE_CHECKING:
+    from ptxcore_correctness.races.detector import Detector
+
+_EXAMPLE = """\
+.shared .u32 tile[1024];
+.reg .b32 %slot, %t;
+.reg .b64 %in;
+ld.param.u64 %in, [out];
+mov.u32 %t, %tid.x;
+mov.u32 %slot, tile;
+mad.lo.u32 %slot, %t, 4, %slot;
+cp.async.ca.shared.global [%slot], [%in], 4;
+{}
+ld.shared.u32 %t, [%slot];
+"""
+RULE = Rule(
+    "async-hazard",
+    group="correctness",
+    severity=Severity.WARNING,
+    explanation="""\
+Data is touched while an asynchronous copy or a `wgmma` may still be using it.
+
+A barrier does not wait for these. Wait with `cp.async.wait_group`, on the copy's mbarrier or with
+`wgmma.wait_group`, and check that the count or the phase covers this operation.
+""",
+    bad=_EXAMPLE.format(""),
+    good=_EXAMPLE.format("cp.async.wait_all;"),
+)
+report_faults(RULE, "wait with a wgmma.wait_group whose count covers this product")
+
+
+@RULE.on_trace(races)
+def check(detector: Detector, context: Context) -> Iterator[Finding]:
+    return race_findings(detector, None)

@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from ptxcore import Context, Finding, Note, Rule, Severity, Witness
+from ptxcore.ptx import Instruction
+from ptxcore.trace import Barrier, Event, Launch, Site, Thread
+from ptxcore_correctness.grading import severity
+from ptxcore_correctness.observers import call_notes, report_faults
+
+_EXAMPLE = """\
+.reg .b32 %t;
+.reg .pred %p;
+mov.u32 %t, %tid.x;
+setp.lt.u32 %p, %t, 16;
+@%p bra JOIN;
+{}
+JOIN:
+bar.sync 0;
+"""
+RULE = Rule(
+    "divergent-barrier",
+    group="correctness",
+    severity=Severity.WARNING,
+    explanation="""\
+The threads of a block wait at different barriers, or at one that too few of them reach.
+
+Every thread that has not exited must execute the same `__syncthreads()` the same number of times.
+Otherwise the block hangs, or goes on with half-written data. Move the barrier out of the condition,
+and give a loop that holds one the same bound in every thread.
+""",
+    bad=_EXAMPLE.format("bar.sync 0;"),
+    good=_EXAMPLE.format(""),
+)
+_ADVICE = "move the barrier to where every thread of the block comes equally often"
+report_faults(RULE, _ADVICE)
+
+
+class Barriers:
+    """Keeps a case of each pair of aligned barriers at which threads waited for each other."""
+
+    def __init__(self, launch: Launch, context: Context) -> None:
+        self.launch = launch
+        self.parted: dict[tuple[Site, Site, int], tuple[Thread, Thread]] = {}
+
+    def observe(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if type(event) is Barrier and len(event.arrivals) > 1:
+                for one, other in itertools.combinations(event.arrivals, 2):
+                    key = one.site, other.site, one.path_taint | other.path_taint
+                    aligned = is_aligned(one.site.instruction) or is_aligned(other.site.instruction)
+                    new = aligned and one.site != other.site and key not in self.parted
+                    if new and (threads := in_one_block(self.launch, one, other)):
+                        self.parted[key] = threads
+
+
+@RULE.on_trace(Barriers)
+def check(barriers: Barriers, context: Context) -> Iterator[Finding]:
+    for (here, there, taint), (one, other) in barriers.parted.items():
+        if graded := severity(barriers.launch, taint):
+            yield Finding(
+                here.instruction,
+                f"{one} waits at this barrier while {other} waits at another",
+                help=_ADVICE,
+                related=[Note(there.instruction, f"{other} waits here"), *call_notes(here, there)],
+                severity=graded,
+                cause=RULE.id,
+                witness=Witness(threads=(one, other), taint=taint),
+            )
+
+
+def is_aligned(barrier: Instruction) -> bool:
+    return barrier.opcode.name == "bar" or "aligned" in barrier.opcode.modifiers
+
+
+def in_one_block(launch: Launch, one: Event, other: Event) -> tuple[Thread, Thread] | None:
+    """A thread of each event, from the same block."""
+    rows = one.mask.any(axis=1) & other.mask.any(axis=1)
+    if not rows.any():
+        return None
+    row = int(rows.argmax())
+    first, second = (
+        launch.thread(event.batch.first + row, event.mask[row % len(event.mask)].argmax())
+        for event in (one, other)
+    )
+    return first, second

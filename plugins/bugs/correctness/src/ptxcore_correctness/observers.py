@@ -1,0 +1,59 @@
+"""The observers that the trace rules share, and the findings that come straight from faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ptxcore import Context, Finding, Note, Rule, Witness
+from ptxcore.trace import Event, Fault, Launch, Site
+from ptxcore_correctness.grading import fault_severity
+
+if TYPE_CHECKING:
+    from ptxcore_correctness.races.detector import Detector
+
+_MAX_CALLS = 3
+
+
+class Faults:
+    """Keeps the events that are faults by themselves."""
+
+    def __init__(self, launch: Launch, context: Context) -> None:
+        self.launch = launch
+        self.faults: list[Fault] = []
+
+    def observe(self, events: Sequence[Event]) -> None:
+        self.faults += [event for event in events if type(event) is Fault]
+
+
+def races(launch: Launch, context: Context) -> Detector:
+    # Every command loads the rules, and only one that has a trace needs NumPy.
+    from ptxcore_correctness.races.detector import Detector
+
+    return Detector(launch, context)
+
+
+def report_faults(rule: Rule, advice: str) -> None:
+    """Have a rule report the faults that bear its id."""
+
+    @rule.on_trace(Faults)
+    def check(observer: Faults, context: Context) -> Iterator[Finding]:
+        for fault in observer.faults:
+            taint = fault.taint | fault.path_taint
+            if fault.rule == rule.id and (severity := fault_severity(observer.launch, fault)):
+                related = [Note(site.instruction, text) for site, text in fault.notes]
+                yield Finding(
+                    fault.site.instruction,
+                    fault.message,
+                    help=advice,
+                    related=[*related, *call_notes(fault.site, *(site for site, _ in fault.notes))],
+                    severity=severity,
+                    cause=fault.region.name if fault.region else rule.id,
+                    witness=Witness(threads=fault.threads, address=fault.address, taint=taint),
+                )
+
+
+def call_notes(*sites: Site) -> list[Note]:
+    """How the threads came to instructions in device functions."""
+    calls = dict.fromkeys(call for site in sites for call in site.calls[-_MAX_CALLS:])
+    return [Note(call, "called from here") for call in calls]

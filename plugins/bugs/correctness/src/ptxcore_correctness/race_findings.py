@@ -1,0 +1,69 @@
+"""Words the races that the detector found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxcore import Finding, Note, Severity, Witness
+from ptxcore_correctness.grading import race_severity
+from ptxcore_correctness.observers import call_notes
+
+if TYPE_CHECKING:
+    from ptxcore_correctness.races.detector import Detector, Race
+
+_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+_GERUNDS = {"read": "reading", "write": "writing", "atomic": "updating"}
+
+
+def race_findings(detector: Detector, space: str | None) -> Iterator[Finding]:
+    """The races in one space; with None, those with an operation that is still in flight."""
+    for race in detector.races:
+        if (None if race.in_flight else race.region.space) != space:
+            continue
+        severity = race_severity(detector.launch, race)
+        if severity is None:
+            continue
+        (first, second), (one, other) = race.uses, race.threads
+        address = race.region.at(race.offset)
+        opening = f"{other} {_VERBS[second.kind]} {address}"
+        if race.in_flight:
+            operation = "wgmma" if first.site.instruction.opcode.name == "wgmma" else "copy"
+            message = f"{opening} while a {operation} may still be {_GERUNDS[first.kind]} it"
+            note = f"the {operation} starts here, and no wait has covered it"
+        else:
+            message = f"{opening}, which {one} {_VERBS[first.kind]} with nothing to order the two"
+            note = f"{one} {_VERBS[first.kind]} it here"
+        if _relies_on_lock_step(race):
+            severity = Severity.WARNING
+        taint = 0
+        for use in race.uses:
+            taint |= use.address_taint | use.path_taint
+        yield Finding(
+            second.site.instruction,
+            message,
+            help=_advice(race),
+            related=[Note(first.site.instruction, note), *call_notes(second.site, first.site)],
+            severity=severity,
+            cause=(race.region.name, first.kind, second.kind),
+            witness=Witness(threads=(other, one), address=address, taint=taint),
+        )
+
+
+def _relies_on_lock_step(race: Race) -> bool:
+    return race.same_warp and all(use.ordering == "volatile" for use in race.uses)
+
+
+def _advice(race: Race) -> str:
+    one, other = race.threads
+    if race.in_flight:
+        return "wait for the operation first, and then synchronise with the threads that waited"
+    if _relies_on_lock_step(race):
+        return (
+            "this is a race by the ISA: `volatile` does not keep a warp in step from sm_70 on;"
+            " put __syncwarp() between the accesses"
+        )
+    if one.block != other.block:
+        return "use atomics, give each block its own addresses, or split the kernel in two"
+    barrier = "__syncwarp() or __syncthreads()" if race.same_warp else "__syncthreads()"
+    return f"put {barrier} between the accesses, or make both atomic"

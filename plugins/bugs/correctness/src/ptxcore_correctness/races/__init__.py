@@ -1,0 +1,1 @@
+"""Finds accesses that conflict and that nothing orders."""

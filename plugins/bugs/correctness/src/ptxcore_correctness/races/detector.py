@@ -1,0 +1,227 @@
+"""Watches a launch for races.
+
+Accesses are only logged as they come. A region's log is searched when a block barrier has settled
+it, when its batch ends or when it grows large, and one that holds no write is not searched at all.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ptxcore import Context
+from ptxcore.flow import addresses
+from ptxcore.ptx import Address, Function
+from ptxcore.trace import (
+    WARP_SIZE,
+    Access,
+    Barrier,
+    Batch,
+    End,
+    Event,
+    Launch,
+    Region,
+    Taint,
+    Thread,
+)
+from ptxcore_correctness.races.arrays import Array, count, runs
+from ptxcore_correctness.races.conflicts import Pairs, conflicts
+from ptxcore_correctness.races.harmless import harmless
+from ptxcore_correctness.races.history import Entry, History, Rows, Use
+from ptxcore_correctness.races.order import Clocks
+from ptxcore_correctness.races.polling import polled_addresses
+from ptxcore_correctness.races.timeline import Timeline
+
+# The most cells that a region's log may touch before it is reduced to a summary.
+MAX_LOGGED_CELLS = 1 << 21
+_TIME_SHIFT = 31
+
+
+@dataclass(frozen=True)
+class Race:
+    """One case of a race between two instructions. `in_flight` says that the first, which is
+    asynchronous, had not been waited for.
+    """
+
+    region: Region
+    offset: int
+    uses: tuple[Use, Use]
+    threads: tuple[Thread, Thread]
+    same_warp: bool
+    in_flight: bool
+
+
+class Detector:
+    def __init__(self, launch: Launch, context: Context) -> None:
+        self.launch, self._context = launch, context
+        self._timeline = Timeline(launch.width)
+        self._global: dict[Region, History] = {}
+        self._shared: dict[Batch, dict[Region, History]] = {}
+        self._uses: dict[Use, Use] = {}
+        self._use_at: dict[int, Use] = {}
+        self._polled: dict[Function, set[Address]] = {}
+        self._found: dict[tuple[Use, Use, bool], Race] = {}
+        self._blocks_left = math.prod(launch.grid)
+
+    def observe(self, events: Sequence[Event]) -> None:
+        timeline = self._timeline
+        for event in events:
+            clocks = timeline.advance(event)
+            if type(event) is Access:
+                self._log(event, clocks)
+            elif type(event) is Barrier and event.mask.any(axis=1).all():
+                for history in self._shared.get(event.batch, {}).values():
+                    self._search(history)
+                    history.keep([e for e in history.entries if not timeline.has_landed(e.access)])
+                    history.summaries.clear()
+            elif type(event) is End:
+                for history in self._shared.pop(event.batch, {}).values():
+                    self._search(history)
+                self._blocks_left -= event.batch.count
+                for history in self._global.values() if self._blocks_left else ():
+                    self._reduce(history, ended=not timeline.running)
+
+    @cached_property
+    def races(self) -> list[Race]:
+        """Ask when the launch has ended."""
+        for histories in (*self._shared.values(), self._global):
+            for history in histories.values():
+                self._search(history)
+        return list(self._found.values())
+
+    def _log(self, access: Access, clocks: Clocks) -> None:
+        region, timeline = access.region, self._timeline
+        if region.space == "shared":
+            histories = self._shared.setdefault(access.batch, {})
+            strong = access.ordering not in ("weak", "volatile")
+        elif region.space == "global":
+            histories = self._global
+            strong = access.ordering != "weak" and access.scope in ("gpu", "sys")
+        else:
+            return
+        if (access.address_taint | access.path_taint) & Taint.UNMODELLED:
+            return
+        use = Use(
+            access.site,
+            access.kind,
+            strong,
+            access.ordering,
+            access.ordering == "volatile" and timeline.is_fenced(access),
+            access.operation is not None,
+            access.address_taint,
+            access.path_taint,
+            access.value_taint,
+        )
+        self._use_at[timeline.time] = use = self._uses.setdefault(use, use)
+        history = histories.get(region) or histories.setdefault(
+            region, History(region, timeline.width)
+        )
+        history.add(Entry(access, use, timeline.time, clocks))
+        if history.weight > MAX_LOGGED_CELLS:
+            self._reduce(history, ended=False)
+
+    def _reduce(self, history: History, *, ended: bool) -> None:
+        self._search(history)
+        landed = [ended or self._timeline.has_landed(entry.access) for entry in history.entries]
+        entries = list(zip(history.entries, landed, strict=True))
+        if history.region.size_bytes is not None:
+            history.summarise([entry for entry, over in entries if over])
+        history.keep([entry for entry, over in entries if not over])
+
+    def _search(self, history: History) -> None:
+        entries = history.entries
+        if not entries or not (
+            "write" in history.summaries or any(entry.use.kind != "read" for entry in entries)
+        ):
+            return
+        if not history.summaries and all(entry.use.strong for entry in entries):
+            return
+        # Where every block uses the same shared addresses, one block shows that none conflict.
+        alike = history.region.space == "shared" and entries[0].access.batch.count > 1
+        if alike and not history.summaries and all(_is_alike(entry) for entry in entries):
+            rows = history.rows(entries, first_block_only=True)
+            pairs = conflicts(history, rows)
+            if not len(self._unordered(rows, pairs)[0].later):
+                return
+        rows = history.rows(entries)
+        pairs, in_flight = self._unordered(rows, conflicts(history, rows))
+        if len(pairs.later):
+            harmful = ~harmless(rows, pairs, self._timeline.order, sampled=self.launch.sampled)
+            self._record(history.region, rows, pairs.where(harmful), in_flight[harmful])
+
+    def _unordered(self, rows: Rows, pairs: Pairs) -> tuple[Pairs, Array]:
+        """The pairs that nothing orders, and for each whether the first access was in flight."""
+        ordered, in_flight = np.zeros((2, len(pairs.later)), bool)
+        if not len(pairs.later):
+            return pairs, in_flight
+        timeline, entries = self._timeline, rows.entries
+        later, second = rows.thread[pairs.later], rows.entry[pairs.later]
+        first_with: dict[Clocks, int] = {}
+        epochs = np.array([first_with.setdefault(e.clocks, n) for n, e in enumerate(entries)])
+        for number, some in runs(epochs[second]):
+            ordered[some] = timeline.order.precedes(
+                pairs.thread[some], pairs.time[some], later[some], entries[number].clocks
+            )
+        if any(entry.use.asynchronous for entry in entries):
+            pending = rows.of_entries(lambda entry: entry.use.asynchronous)
+            chosen = np.flatnonzero(pending[pairs.row] & (pairs.row >= 0))
+            for key, part in runs(rows.entry[pairs.row[chosen]] * len(entries) + second[chosen]):
+                some = chosen[part]
+                first, then = (entries[number] for number in divmod(key, len(entries)))
+                over, ordered[some] = timeline.completes_before(
+                    first.access, pairs.thread[some], later[some], then.clocks, then.time
+                )
+                in_flight[some] = ~over
+        return pairs.where(~ordered), in_flight[~ordered]
+
+    def _record(self, region: Region, rows: Rows, pairs: Pairs, in_flight: Array) -> None:
+        width = self.launch.width
+        later = rows.thread[pairs.later]
+        for key, some in runs(pairs.time << _TIME_SHIFT | rows.entry[pairs.later]):
+            time, entry = divmod(key, 1 << _TIME_SHIFT)
+            uses = self._use_at[time], rows.entries[entry].use
+            identity = *uses, bool(count(in_flight[some]))
+            if identity in self._found:
+                continue
+            chosen = some[in_flight[some]] if identity[2] else some
+            if all(use.ordering != "weak" for use in uses):
+                if region.space == "global":  # their scope is the block
+                    chosen = chosen[pairs.thread[chosen] // width != later[chosen] // width]
+                elif any(use.fenced or self._polls(use) for use in uses):
+                    continue
+            if len(chosen):
+                # Threads that are far apart make the plainest case.
+                pair = chosen[
+                    np.argmax(pairs.thread[chosen] // WARP_SIZE != later[chosen] // WARP_SIZE)
+                ]
+                one, other = int(pairs.thread[pair]), int(later[pair])
+                self._found[identity] = Race(
+                    region,
+                    int(rows.offset[pairs.later[pair]]),
+                    uses,
+                    (
+                        self.launch.thread(*divmod(one, width)),
+                        self.launch.thread(*divmod(other, width)),
+                    ),
+                    one // WARP_SIZE == other // WARP_SIZE,
+                    identity[2],
+                )
+
+    def _polls(self, use: Use) -> bool:
+        instruction = use.site.instruction
+        function = self.launch.module.function_at(instruction.start)
+        if use.kind != "read" or function is None:
+            return False
+        if function not in self._polled:
+            self._polled[function] = polled_addresses(self._context.facts(function))
+        return any(address in self._polled[function] for address, _ in addresses(instruction))
+
+
+def _is_alike(entry: Entry) -> bool:
+    access, clocks = entry.access, entry.clocks
+    arrays = (access.offsets, access.mask, clocks.block, clocks.warp, clocks.lanes, clocks.known)
+    return access.operation is None and all(each is None or len(each) == 1 for each in arrays)

@@ -1,0 +1,145 @@
+"""The accesses to one region that may still take part in a race."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxcore.trace import Access, Region, Site
+from ptxcore_correctness.races.arrays import Array, pick, runs
+from ptxcore_correctness.races.order import Clocks
+
+_COARSEST_CELL = 16
+# A summary's entry is the thread's number plus one, then the time, then whether it was strong.
+_TIME_BITS = 30
+
+
+class Use(NamedTuple):
+    """What is remembered of an access after its arrays are gone.
+
+    Two `strong` accesses never race. A volatile one in shared memory, or an atomic one in global
+    memory whose scope is the block, is not strong, and is judged with the other access in view.
+    """
+
+    site: Site
+    kind: str
+    strong: bool
+    ordering: str
+    fenced: bool
+    asynchronous: bool
+    address_taint: int
+    path_taint: int
+    value_taint: int
+
+
+class Entry(NamedTuple):
+    access: Access
+    use: Use
+    time: int
+    clocks: Clocks
+
+
+@dataclass
+class Rows:
+    """A row for each cell that each thread touches, in the order of time."""
+
+    entries: Sequence[Entry]
+    width: int
+    cell_bytes: int
+    entry: Array
+    thread: Array
+    offset: Array
+    cell: Array
+
+    def of_entries(self, attribute: Callable[[Entry], object]) -> Array:
+        """A property of each row's access."""
+        found: Array = np.array([attribute(entry) for entry in self.entries])[self.entry]
+        return found
+
+    def contents(self, rows: Array, name: str) -> tuple[Array, Array]:
+        """The cell's part of `values` or `previous` for some rows, and which rows have any."""
+        found = np.zeros((len(rows), self.cell_bytes), np.uint8)
+        known = np.zeros(len(rows), bool)
+        for number, some in runs(self.entry[rows]):
+            access = self.entries[number].access
+            if (data := getattr(access, name)) is not None:
+                blocks, columns = np.divmod(self.thread[rows[some]], self.width)
+                whole = np.ascontiguousarray(pick(data, blocks - access.batch.first, columns))
+                cells = whole.view(np.uint8).reshape(len(some), -1, self.cell_bytes)
+                part = self.offset[rows[some]] % access.size_bytes // self.cell_bytes
+                found[some], known[some] = cells[np.arange(len(some)), part], True
+        return found, known
+
+
+class History:
+    """Recent accesses are kept whole. Of older ones, `summaries` has the last `read` and the last
+    `write` of each cell, so that memory follows the size of the region and not the time.
+    """
+
+    def __init__(self, region: Region, width: int) -> None:
+        self.region = region
+        self.entries: list[Entry] = []
+        self.summaries: dict[str, Array] = {}
+        self.weight = 0
+        self._width = width
+        self._cell_bytes = _COARSEST_CELL
+
+    def add(self, entry: Entry) -> None:
+        access = entry.access
+        self.entries.append(entry)
+        self.weight += access.batch.count * self._width * (min(access.size_bytes, 32) // 4 or 1)
+        if access.size_bytes < self._cell_bytes:
+            finer = access.size_bytes & -access.size_bytes
+            for name, summary in self.summaries.items():
+                self.summaries[name] = summary.repeat(self._cell_bytes // finer)
+            self._cell_bytes = finer
+
+    def keep(self, entries: list[Entry]) -> None:
+        self.entries, self.weight = entries, 0
+
+    def rows(self, entries: Sequence[Entry], *, first_block_only: bool = False) -> Rows:
+        blocks = 1 if first_block_only else max(entry.access.batch.count for entry in entries)
+        shape = len(entries), blocks, self._width
+        offsets, masks = np.empty(shape, np.int64), np.zeros(shape, bool)
+        for number, (access, *_) in enumerate(entries):
+            offsets[number, : access.batch.count] = access.offsets
+            masks[number, : access.batch.count] = access.mask
+        chosen = np.flatnonzero(masks)
+        offset = offsets.ravel()[chosen]
+        entry, thread = np.divmod(chosen, blocks * self._width)
+        cells = [each.access.size_bytes // self._cell_bytes for each in entries]
+        if max(cells) > 1:
+            counts = np.array(cells)[entry]
+            within = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
+            offset = offset.repeat(counts) + within * self._cell_bytes
+            entry, thread = entry.repeat(counts), thread.repeat(counts)
+        cell = offset >> self._cell_bytes.bit_length() - 1
+        if self.region.space == "shared" and blocks > 1:
+            cell += thread // self._width * self._cells_per_copy
+        thread += np.array([each.access.batch.first for each in entries])[entry] * self._width
+        return Rows(entries, self._width, self._cell_bytes, entry, thread, offset, cell)
+
+    def summarise(self, entries: Sequence[Entry]) -> None:
+        for name in ("read", "write"):
+            some = [each for each in entries if (each.use.kind == "read") == (name == "read")]
+            if some:
+                if name not in self.summaries:
+                    copies = some[0].access.batch.count if self.region.space == "shared" else 1
+                    self.summaries[name] = np.zeros(copies * self._cells_per_copy, np.int64)
+                rows = self.rows(some)
+                stamps = rows.of_entries(lambda entry: entry.time << 1 | entry.use.strong)
+                self.summaries[name][rows.cell] = rows.thread + 1 << _TIME_BITS + 1 | stamps
+
+    @property
+    def _cells_per_copy(self) -> int:
+        # Rounded as for the coarsest cells, so that a summary can be made finer in place.
+        size = self.region.size_bytes or 1 << 32
+        return -(-size // _COARSEST_CELL) * (_COARSEST_CELL // self._cell_bytes)
+
+
+def unpack(stamps: Array) -> tuple[Array, Array, Array]:
+    """The thread, the time and the strength in a summary's entries."""
+    return (stamps >> _TIME_BITS + 1) - 1, stamps >> 1 & (1 << _TIME_BITS) - 1, stamps & 1 != 0

@@ -1,0 +1,177 @@
+"""Happens-before: what each thread knows to have been done.
+
+Time is the number of an event, and a clock of `t` covers the accesses before `t`. Block barriers
+and warp operations are frequent, so they set arrays of clocks for a whole batch. All other
+synchronisation passes `Knowledge` from thread to thread, which is searched only when two accesses
+conflict and the arrays do not order them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptxcore.trace import WARP_SIZE, Batch
+from ptxcore_correctness.races.arrays import Array, count, pick, runs, spread
+
+_FULL_WARP = 0xFFFF_FFFF
+_NEVER = np.zeros((1, 1), np.int32)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Clocks:
+    """One batch at one time. No array is changed, so an access can keep its time's clocks.
+
+    `block` has a clock for each block, and `warp` one for each thread about its own warp. `lanes`
+    has one for each thread and each lane of its warp. `known` numbers each thread's Knowledge.
+    """
+
+    batch: Batch
+    block: Array
+    warp: Array
+    lanes: Array | None = None
+    known: Array | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """All that its `parents` know, and a clock for each thread of one block."""
+
+    time: int
+    parents: tuple[int, ...]
+    block: int = -1
+    clocks: Array | None = None
+
+
+class Order:
+    """Knowledge is passed by its number here, and 0 is none."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._knowledge = [Knowledge(-1, ())]
+
+    def at_start(self, batch: Batch) -> Clocks:
+        return Clocks(batch, _NEVER, _NEVER)
+
+    def after_barrier(self, clocks: Clocks, mask: Array, time: int) -> Clocks:
+        rows = mask.any(axis=1, keepdims=True)
+        known = self._shared(clocks.known, rows, self._width)
+        if count(rows) == rows.size:
+            return Clocks(clocks.batch, np.full((1, 1), time, np.int32), _NEVER, None, known)
+        return replace(clocks, block=np.where(rows, time, clocks.block), known=known)
+
+    def after_warp_sync(self, clocks: Clocks, mask: Array, members: Array, time: int) -> Clocks:
+        whole = members == _FULL_WARP
+        lanes = clocks.lanes
+        if count(some := mask & ~whole):
+            lanes = self._lanes_met(lanes, some, members, time)
+        warp = np.where(mask & whole, time, clocks.warp)
+        known = self._shared(clocks.known, mask, WARP_SIZE)
+        return Clocks(clocks.batch, clocks.block, warp, lanes, known)
+
+    def release(self, clocks: Clocks, row: int, threads: Array, time: int) -> int:
+        """What some threads of a block know, with all that they did up to `time`."""
+        every = np.arange(self._width)
+        in_warps = threads.reshape(-1, WARP_SIZE)
+        own = (pick(clocks.warp, row, every) * threads).reshape(-1, WARP_SIZE)
+        known = np.maximum(own.max(axis=1), pick(clocks.block, row, 0)).repeat(WARP_SIZE)
+        if clocks.lanes is not None:
+            lanes = pick(clocks.lanes, row, every).reshape(-1, WARP_SIZE, WARP_SIZE)
+            known = np.maximum(known, (lanes * in_warps[..., None]).max(axis=1).ravel())
+        known[threads] = time + 1
+        parents = () if clocks.known is None else set(clocks.known[row][threads].tolist()) - {0}
+        self._knowledge.append(Knowledge(time + 1, (*parents,), clocks.batch.first + row, known))
+        return len(self._knowledge) - 1
+
+    def acquire(self, clocks: Clocks, gains: Iterable[tuple[int, Array, int]]) -> Clocks:
+        """Give each `(row, threads, knowledge)` to those threads."""
+        known = None
+        for row, threads, knowledge in gains:
+            if known is None:
+                shape = clocks.batch.count, self._width
+                known = spread(_NEVER if clocks.known is None else clocks.known, shape)
+            had = known[row][threads]
+            joined = {each: self.join([each, knowledge]) for each in set(had.tolist())}
+            known[row, threads] = [joined[each] for each in had.tolist()]
+        return clocks if known is None else replace(clocks, known=known)
+
+    def join(self, numbers: Iterable[int]) -> int:
+        parents = set(numbers) - {0}
+        newest = max(parents, default=0)
+        if parents <= {newest, *self._knowledge[newest].parents}:
+            return newest
+        time = max(self._knowledge[each].time for each in parents)
+        self._knowledge.append(Knowledge(time, (*parents,)))
+        return len(self._knowledge) - 1
+
+    def precedes(self, earlier: Array, times: Array, later: Array, clocks: Clocks) -> Array:
+        """Whether what each earlier thread did at its time is known to the later one.
+
+        A thread is given by its number in the grid: its block's times the width, plus its own.
+        """
+        blocks, columns = np.divmod(later, self._width)
+        rows = blocks - clocks.batch.first
+        clock = pick(clocks.warp, rows, columns)
+        if clocks.lanes is not None:
+            lanes = clocks.lanes[rows * (len(clocks.lanes) > 1), columns, earlier % WARP_SIZE]
+            clock = np.maximum(clock, lanes)
+        ordered: Array = (earlier // WARP_SIZE == later // WARP_SIZE) & (clock > times)
+        ordered |= (earlier // self._width == blocks) & (pick(clocks.block, rows, 0) > times)
+        ordered |= earlier == later
+        if clocks.known is not None:
+            unsettled = np.flatnonzero(~ordered)
+            for number, some in runs(clocks.known[rows[unsettled], columns[unsettled]]):
+                pairs = unsettled[some]
+                ordered[pairs] = self._covers(number, earlier[pairs], times[pairs])
+        return ordered
+
+    def _covers(self, number: int, threads: Array, times: Array) -> Array:
+        blocks, columns = np.divmod(threads, self._width)
+        wanted = dict(runs(blocks))
+        covered = np.zeros(len(threads), bool)
+        oldest = times.min()
+        seen, pending = {number}, [number]
+        while pending and wanted:
+            knowledge = self._knowledge[pending.pop()]
+            if knowledge.time <= oldest:
+                continue
+            if (some := wanted.get(knowledge.block)) is not None:
+                assert knowledge.clocks is not None
+                covered[some] |= knowledge.clocks[columns[some]] > times[some]
+                if covered[some].all():
+                    del wanted[knowledge.block]
+            pending += sorted(set(knowledge.parents) - seen)
+            seen.update(knowledge.parents)
+        return covered
+
+    def _shared(self, known: Array | None, mask: Array, size: int) -> Array | None:
+        """Pool the knowledge of the threads in the mask, within each run of `size` threads."""
+        if known is None:
+            return None
+        teams, present = known.reshape(-1, size), spread(mask, known.shape).reshape(-1, size)
+        newest = (teams * present).max(axis=1, keepdims=True)
+        uneven = np.flatnonzero((present & (teams != newest)).any(axis=1))
+        if not len(uneven):
+            return known
+        teams = teams.copy()
+        for team in uneven.tolist():
+            teams[team, present[team]] = self.join(teams[team][present[team]].tolist())
+        return teams.reshape(known.shape)
+
+    def _lanes_met(self, lanes: Array | None, mask: Array, members: Array, time: int) -> Array:
+        lanes = _NEVER[..., None] if lanes is None else lanes
+        shape = max(len(mask), len(members), len(lanes)), self._width
+        lanes = spread(lanes, (*shape, WARP_SIZE))
+        threads = np.flatnonzero(spread(mask, shape))
+        bits = spread(members, shape).ravel()[threads].astype(np.int64)
+        teams = threads // WARP_SIZE << WARP_SIZE | bits
+        order = np.argsort(teams, kind="stable")
+        threads, teams = threads[order], teams[order]
+        leads = np.concatenate([[True], teams[1:] != teams[:-1]])
+        table = lanes.reshape(-1, WARP_SIZE)
+        pooled = np.maximum.reduceat(table[threads], np.flatnonzero(leads))
+        pooled[teams[leads, None] >> np.arange(WARP_SIZE) & 1 != 0] = time
+        table[threads] = pooled[np.cumsum(leads) - 1]
+        return lanes

@@ -1,0 +1,196 @@
+"""Follows the synchronisation in a trace, and says what is ordered by it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ptxcore.trace import (
+    Access,
+    AsyncOperation,
+    Barrier,
+    Batch,
+    Completion,
+    End,
+    Event,
+    Fence,
+    Phase,
+    Region,
+    Signal,
+    Wait,
+    WarpSync,
+)
+from ptxcore_correctness.races.arrays import Array, count, pick, runs, spread
+from ptxcore_correctness.races.order import Clocks, Order
+
+NOT_YET = np.iinfo(np.int32).max
+_RELEASING = ("release", "acq_rel")
+_ROW_SHIFT = 44
+
+
+@dataclass(slots=True)
+class _State:
+    """`fences` has, by scope, the time of each thread's last fence that reached so far."""
+
+    clocks: Clocks
+    fences: dict[str, Array] = field(default_factory=dict)
+    at_fence: dict[int, Clocks] = field(default_factory=dict)
+    last_sync: WarpSync | None = None
+
+
+class Timeline:
+    """A fence followed by an atomic or volatile write releases, as the memory model says. Any
+    atomic or volatile read acquires: CUDA's own examples put no fence after one.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.order = Order(width)
+        self.time = 0
+        self._states: dict[Batch, _State] = {}
+        self._phases: WeakKeyDictionary[Phase, int] = WeakKeyDictionary()
+        self._awaited: WeakKeyDictionary[AsyncOperation, list[tuple[int, Array]]]
+        self._awaited = WeakKeyDictionary()
+        self._released: dict[Region, dict[Hashable, int]] = {}
+
+    @property
+    def running(self) -> bool:
+        return bool(self._states)
+
+    def advance(self, event: Event) -> Clocks:
+        """Take in an event, and give the clocks that hold for it."""
+        self.time += 1
+        state = self._states.get(event.batch)
+        if state is None:
+            state = self._states[event.batch] = _State(self.order.at_start(event.batch))
+        previous, state.last_sync = state.last_sync, None
+        order, clocks, time = self.order, state.clocks, self.time
+        match event:
+            case Access():
+                if event.ordering != "weak" and (event.kind == "read" or event.values is not None):
+                    self._communicate(state, event)
+            case WarpSync():
+                state.last_sync = event
+                if not (previous and _repeats(previous, event)):
+                    state.clocks = order.after_warp_sync(clocks, event.mask, event.members, time)
+            case Barrier():
+                state.clocks = order.after_barrier(clocks, event.mask, time)
+            case Signal(phase=phase):
+                released = order.release(clocks, phase.row, event.mask[0], time)
+                self._phases[phase] = order.join([self._of(phase), released])
+            case Wait(phase=phase):
+                state.clocks = order.acquire(clocks, [(phase.row, event.mask[0], self._of(phase))])
+            case Completion():
+                for operation in event.operations:
+                    self._awaited.setdefault(operation, []).append((time, event.mask))
+            case Fence():
+                state.at_fence[time] = clocks
+                for scope in ("cta",) if event.scope in ("cta", "cluster") else ("cta", "gpu"):
+                    state.fences[scope] = np.where(event.mask, time, state.fences.get(scope, 0))
+            case End():
+                del self._states[event.batch]
+        return state.clocks
+
+    def is_fenced(self, access: Access) -> bool:
+        fences = self._states[access.batch].fences
+        return "cta" in fences and bool(count(fences["cta"] * access.mask))
+
+    def awaited(self, operation: AsyncOperation) -> Array:
+        """When each thread first learnt that an operation had finished."""
+        times = np.full((1, 1), NOT_YET)
+        for time, mask in reversed(self._awaited.get(operation, ())):
+            times = np.where(mask, time, times)
+        return times
+
+    def has_landed(self, access: Access) -> bool:
+        """Whether an access is over, as far as some thread of each of its blocks knows."""
+        if access.operation is None:
+            return True
+        seen = self.awaited(access.operation) < NOT_YET
+        if not access.operation.per_thread:
+            seen = seen.any(axis=1, keepdims=True)
+        return not count(access.mask & ~seen)
+
+    def completes_before(
+        self, access: Access, issuers: Array, later: Array, clocks: Clocks, time: int
+    ) -> tuple[Array, Array]:
+        """For pairs of threads: whether the issuer's operation had been awaited at `time`, and
+        whether the later thread knew that.
+        """
+        assert access.operation is not None
+        awaited = self.awaited(access.operation)
+        blocks, columns = np.divmod(issuers, self.width)
+        rows = blocks - access.batch.first
+        if access.operation.per_thread:
+            times = pick(awaited, rows, columns)
+            over = times < time
+            return over, over & self.order.precedes(issuers, times, later, clocks)
+        own = pick(awaited, rows, later % self.width)
+        known = (later // self.width == blocks) & (own < time)
+        over = pick(awaited.min(axis=1, keepdims=True), rows, 0) < time
+        unsure = np.flatnonzero(over & ~known)
+        for block, some in runs(blocks[unsure]):
+            times = pick(awaited, block - access.batch.first, np.arange(self.width))
+            witnesses = np.flatnonzero(times < time)
+            asking, back = np.unique(later[unsure[some]], return_inverse=True)
+            told = self.order.precedes(
+                np.tile(witnesses + block * self.width, len(asking)),
+                np.tile(times[witnesses], len(asking)),
+                asking.repeat(len(witnesses)),
+                clocks,
+            )
+            known[unsure[some]] = told.reshape(len(asking), -1).any(axis=1)[back]
+        return over, known
+
+    def _of(self, phase: Phase) -> int:
+        """A phase carries on what the one before it had."""
+        earlier: Phase | None = phase
+        while earlier is not None and earlier not in self._phases:
+            earlier = earlier.previous
+        return 0 if earlier is None else self._phases[earlier]
+
+    def _communicate(self, state: _State, access: Access) -> None:
+        releases = access.kind != "read" and (access.ordering in _RELEASING or state.fences)
+        if not (releases or (access.kind != "write" and access.region in self._released)):
+            return
+        released = self._released.setdefault(access.region, {})
+        gains = []
+        for row, offset, columns in self._by_address(access):
+            # What stays within the block is kept apart from what the whole grid may acquire.
+            keys: dict[str, Any] = {"cta": (offset, access.batch.first + row), "gpu": offset}
+            for scope in ("cta",) if access.region.space == "shared" else ("cta", "gpu"):
+                key = keys[scope]
+                if releases:
+                    given = self._releases(state, access, scope, row, columns)
+                    released[key] = self.order.join([released.get(key, 0), *given])
+                if access.kind != "write" and released.get(key):
+                    gains.append((row, columns, released[key]))
+        state.clocks = self.order.acquire(state.clocks, gains)
+
+    def _releases(
+        self, state: _State, access: Access, scope: str, row: int, columns: Array
+    ) -> Iterator[int]:
+        if access.ordering in _RELEASING and (scope == "cta" or access.scope in ("gpu", "sys")):
+            times = np.full(len(columns), self.time)
+        elif scope in state.fences:
+            times = pick(state.fences[scope], row, columns)
+        else:
+            return
+        for time, some in runs(times):
+            if time:
+                threads = np.zeros(self.width, bool)
+                threads[columns[some]] = True
+                yield self.order.release(state.at_fence.get(time, state.clocks), row, threads, time)
+
+    def _by_address(self, access: Access) -> Iterator[tuple[int, int, Array]]:
+        rows, columns = spread(access.mask, (access.batch.count, self.width)).nonzero()
+        for key, some in runs(rows << _ROW_SHIFT | pick(access.offsets, rows, columns)):
+            yield *divmod(key, 1 << _ROW_SHIFT), columns[some]
+
+
+def _repeats(first: WarpSync, second: WarpSync) -> bool:
+    return first.mask is second.mask and np.array_equal(first.members, second.members)

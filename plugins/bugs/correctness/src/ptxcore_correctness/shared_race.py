@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore_correctness.observers import races
+from ptxcore_correctness.race_findings import race_findings
+
+if TYPE_CHECKING:
+    from ptxcore_correctness.races.detector import Detector
+
+_EXAMPLE = """\
+.shared .u32 first;
+.reg .b32 %t;
+.reg .pred %p;
+mov.u32 %t, %tid.x;
+setp.eq.u32 %p, %t, 0;
+@%p st.shared.u32 [first], 7;
+{}
+ld.shared.u32 %t, [first];
+"""
+RULE = Rule(
+    "shared-race",
+    group="correctness",
+    severity=Severity.WARNING,
+    explanation="""\
+Two threads touch the same shared memory, one writes, and nothing orders them.
+
+The result then depends on timing. Block and warp barriers, warp collectives, mbarriers, and fences
+with atomics order accesses; running in one warp does not, even with `volatile`. Atomics do not race
+with each other, nor do writes of equal values. Put a barrier between the two accesses.
+""",
+    bad=_EXAMPLE.format(""),
+    good=_EXAMPLE.format("bar.sync 0;"),
+)
+
+
+@RULE.on_trace(races)
+def check(detector: Detector, context: Context) -> Iterator[Finding]:
+    return race_findings(detector, "shared")

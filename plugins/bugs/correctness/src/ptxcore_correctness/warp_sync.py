@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from ptxcore import Rule, Severity
+from ptxcore_correctness.observers import report_faults
+
+_EXAMPLE = """\
+.reg .b32 %t;
+mov.u32 %t, %tid.x;
+shfl.sync.bfly.b32 %t, %t, 1, 31, {};
+"""
+RULE = Rule(
+    "warp-sync",
+    group="correctness",
+    severity=Severity.WARNING,
+    explanation="""\
+The mask of a warp operation does not fit the lanes that execute it.
+
+Each lane must be in its own mask, and every lane in the mask that has not exited must execute the
+operation with the same mask. A shuffle from a lane that takes no part gives an undefined value.
+Otherwise the warp hangs or exchanges garbage. Compute the mask with a ballot before the lanes part.
+""",
+    bad=_EXAMPLE.format("0xffff"),
+    good=_EXAMPLE.format("0xffffffff"),
+)
+report_faults(RULE, "name exactly the lanes that take part, and have all of them come here")
