@@ -189,12 +189,12 @@ def test_the_output_file_is_replaced_whole_or_not_at_all(check, compiled, tmp_pa
     report = tmp_path / "out/report.json"
     assert (result.status, result.out, report.read_text()) == (1, "", check(compiled).out)
 
-    def fill_the_disk(path, data):
-        path.write_text("half")
+    def fill_the_disk(draft, mode):
+        draft.write_text("half")
         raise OSError(28, "No space left on device")
 
     before = report.read_text()
-    monkeypatch.setattr(type(report), "write_bytes", fill_the_disk)
+    monkeypatch.setattr(type(report), "chmod", fill_the_disk)
     assert check(compiled, "--output-file", report, form="full").status == 2
     assert (report.read_text(), list(report.parent.iterdir())) == (before, [report])
 

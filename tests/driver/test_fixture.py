@@ -51,6 +51,33 @@ def test_a_leak_fails_the_test_that_made_it(run_pytest):
     assert "PASSED test_it.py::test_tidy" in done.stdout
 
 
+@pytest.mark.parametrize(("options", "failed"), [((), 1), (("--ptxcore-no-sanitize",), 0)])
+def test_a_race_fails_the_test_unless_the_sanitizer_is_off(run_pytest, options, failed):
+    source = """
+        import pytest
+        from ptxcore.driver import LaunchConfig
+
+        RACY = '''.version 8.0
+        .target sm_80
+        .address_size 64
+        .entry k() {
+            .shared .u32 slot; .reg .b32 %t;
+            mov.u32 %t, %tid.x; st.shared.u32 [slot], %t; ret;
+        }'''
+
+        def test_racy(device):
+            device.load_ptx(RACY).get_kernel("k").launch(LaunchConfig(grid=1, block=64))
+
+        @pytest.mark.ptxcore_no_sanitize
+        def test_marked(device):
+            test_racy(device)
+    """
+    done = run_pytest(source, "--ptxcore-backend=emulator", *options)
+    assert done.returncode == failed, done.stdout
+    assert ("error[shared-race]" in done.stdout) == bool(failed)
+    assert "PASSED test_it.py::test_marked" in done.stdout
+
+
 def test_a_missing_backend_is_an_error_and_not_a_skip(run_pytest):
     done = run_pytest("def test_it(device): pass")
     assert done.returncode == 1

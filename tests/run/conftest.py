@@ -3,27 +3,13 @@
 import dataclasses
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from ptxcore.checking.jobs import installed_plugins
 from ptxcore.cli import main
 from ptxcore.driver import sanitizing
-
-
-@dataclasses.dataclass
-class Result:
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-    @property
-    def findings(self):
-        return self.json["files"][0]["findings"]
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +33,10 @@ def run(capsys):
             status = main.main(["run", str(path), *words.split()])
         except SystemExit as stop:
             status = stop.code
-        return Result(status, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        report = json.loads(out) if out.startswith("{") else {}
+        findings = report["files"][0]["findings"] if "files" in report else None
+        return SimpleNamespace(status=status, out=out, err=err, json=report, findings=findings)
 
     return run_command
 
@@ -59,7 +48,7 @@ def kernel():
     def write(body="", parameters="", before="", head=".reqntid 4"):
         text = f"""\
 .version 8.0
-.target sm_90
+.target sm_80
 .address_size 64
 {before}
 .visible .entry k(.param .u64 out{parameters}) {head} {{

@@ -29,7 +29,7 @@ class Subject:
     @classmethod
     def among(cls, sources: Sequence[Source], entry: str | None) -> Subject:
         """A binary can hold many modules, and the entry then tells which is meant."""
-        texts = [(source, text_of(source.read()).rstrip("\0\r\n") + "\n") for source in sources]
+        texts = [(source, text_of(source.read()).partition("\0")[0]) for source in sources]
         subjects = [cls(source, text, parsed(text)) for source, text in texts]
         fitting = [each for each in subjects if _matching(each.module, entry)] or subjects[:1]
         if len(fitting) > 1:
