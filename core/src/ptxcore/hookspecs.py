@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ptxcore.driver import BackendFactory
     from ptxcore.inputs import InputReader
     from ptxcore.rules import Rule
+    from ptxcore.trace import Tracer
 
 PROJECT = "ptxcore"
 
@@ -36,6 +37,12 @@ def ptxcore_architectures() -> Iterable[Architecture]:
 @_hookspec
 def ptxcore_backends() -> Iterable[BackendFactory]:
     """Give driver backends. Import nothing heavy until a factory's `create` is called."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_tracers() -> Iterable[Tracer]:
+    """Give what executes kernels for `check`. Import nothing heavy until it is asked to explore."""
     raise NotImplementedError
 
 

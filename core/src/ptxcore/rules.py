@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from ptxcore.context import Context
@@ -102,12 +102,13 @@ class Finding:
 class Witness:
     """One case of a fault in a trace: its threads, in the order of the finding's places.
 
-    `taint` is all that the case rests on, as bits of `ptxcore.trace.Taint`.
+    Where integer arguments are guessed, `arguments` says under which guesses the fault has to
+    show: the `usual` round one, `every` one that brings these threads to it, or `any` one.
     """
 
     threads: Sequence[Thread] = ()
     address: str | None = None
-    taint: int = 0
+    arguments: Literal["usual", "every", "any"] = "usual"
 
 
 @dataclass(frozen=True, slots=True)

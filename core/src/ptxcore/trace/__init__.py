@@ -16,6 +16,16 @@ from ptxcore.trace.events import (
     WarpSync,
 )
 from ptxcore.trace.launch import WARP_SIZE, Batch, Launch, Observer, Region, Taint, Thread
+from ptxcore.trace.tracer import (
+    Exploration,
+    GivenBuffer,
+    GivenLaunch,
+    GivenValue,
+    Judge,
+    TracedFinding,
+    Tracer,
+    TraceRequest,
+)
 
 __all__ = [
     "WARP_SIZE",
@@ -26,8 +36,13 @@ __all__ = [
     "Completion",
     "End",
     "Event",
+    "Exploration",
     "Fault",
     "Fence",
+    "GivenBuffer",
+    "GivenLaunch",
+    "GivenValue",
+    "Judge",
     "Launch",
     "Observer",
     "Phase",
@@ -36,6 +51,9 @@ __all__ = [
     "Site",
     "Taint",
     "Thread",
+    "TraceRequest",
+    "TracedFinding",
+    "Tracer",
     "Wait",
     "WarpSync",
 ]

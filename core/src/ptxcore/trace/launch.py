@@ -23,11 +23,15 @@ class Taint:
     UNMODELLED: Final = 4  # a result that could not be computed, or of an access that faulted
     CUT: Final = 8  # a loop was left early
     GRID: Final = 16  # a guessed grid size
+    RAW: Final = 32  # data that no mask or remainder has confined
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Launch:
-    """One execution of a kernel. It is `sampled` when samples stand in for some of its inputs."""
+    """One execution of a kernel. It is `sampled` when it is one of `check`, which may guess
+    and take short cuts. `guessed` then names those of `grid`, `block`, `shared` and `arguments`
+    that nobody gave.
+    """
 
     module: Module
     kernel: Function
@@ -35,6 +39,7 @@ class Launch:
     block: Triple
     dynamic_shared_bytes: int = 0
     sampled: bool = False
+    guessed: frozenset[str] = frozenset()
 
     @property
     def threads_per_block(self) -> int:

@@ -66,7 +66,7 @@ def check(barriers: Barriers, context: Context) -> Iterator[Finding]:
                 related=[Note(there.instruction, f"{other} waits here"), *call_notes(here, there)],
                 severity=graded,
                 cause=RULE.id,
-                witness=Witness(threads=(one, other), taint=taint),
+                witness=Witness(threads=(one, other)),
             )
 
 

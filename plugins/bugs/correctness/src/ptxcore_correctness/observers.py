@@ -39,7 +39,6 @@ def report_faults(rule: Rule, advice: str) -> None:
     @rule.on_trace(Faults)
     def check(observer: Faults, context: Context) -> Iterator[Finding]:
         for fault in observer.faults:
-            taint = fault.taint | fault.path_taint
             if fault.rule == rule.id and (severity := fault_severity(observer.launch, fault)):
                 related = [Note(site.instruction, text) for site, text in fault.notes]
                 yield Finding(
@@ -49,7 +48,7 @@ def report_faults(rule: Rule, advice: str) -> None:
                     related=[*related, *call_notes(fault.site, *(site for site, _ in fault.notes))],
                     severity=severity,
                     cause=fault.region.name if fault.region else rule.id,
-                    witness=Witness(threads=fault.threads, address=fault.address, taint=taint),
+                    witness=Witness(threads=fault.threads, address=fault.address),
                 )
 
 

@@ -36,9 +36,6 @@ def race_findings(detector: Detector, space: str | None) -> Iterator[Finding]:
             note = f"{one} {_VERBS[first.kind]} it here"
         if _relies_on_lock_step(race):
             severity = Severity.WARNING
-        taint = 0
-        for use in race.uses:
-            taint |= use.address_taint | use.path_taint
         yield Finding(
             second.site.instruction,
             message,
@@ -46,7 +43,7 @@ def race_findings(detector: Detector, space: str | None) -> Iterator[Finding]:
             related=[Note(first.site.instruction, note), *call_notes(second.site, first.site)],
             severity=severity,
             cause=(race.region.name, first.kind, second.kind),
-            witness=Witness(threads=(other, one), address=address, taint=taint),
+            witness=Witness(threads=(other, one), address=address),
         )
 
 
