@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore import hookimpl
 from ptxcore.driver import Backend, BackendFactory
+from ptxcore.trace import Exploration, Tracer, TraceRequest
 
 if TYPE_CHECKING:
     from ptxcore_emulator.backend import EmulatorBackend
@@ -17,6 +18,18 @@ __all__ = ["EmulatorBackend"]
 def ptxcore_backends() -> list[BackendFactory]:
     """Give the backend `emulator`."""
     return [BackendFactory(name="emulator", create=lambda: _backend_class()())]
+
+
+@hookimpl
+def ptxcore_tracers() -> list[Tracer]:
+    """Give `check` its traces."""
+    return [Tracer(name="emulator", explore=_explore, backend="emulator")]
+
+
+def _explore(request: TraceRequest) -> Exploration:
+    from ptxcore_emulator.sampling.explorer import explore
+
+    return explore(request)
 
 
 def _backend_class() -> type[Backend]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ptxcore import Context, Finding, Note, Rule, Severity, Witness
 from ptxcore.ptx import Instruction
 from ptxcore.trace import Barrier, Event, Launch, Site, Thread
-from ptxcore_correctness.grading import severity
+from ptxcore_correctness.grading import grade_parting
 from ptxcore_correctness.observers import call_notes, report_faults
 
 _EXAMPLE = """\
@@ -58,15 +58,15 @@ class Barriers:
 @RULE.on_trace(Barriers)
 def check(barriers: Barriers, context: Context) -> Iterator[Finding]:
     for (here, there, taint), (one, other) in barriers.parted.items():
-        if graded := severity(barriers.launch, taint):
+        if grade := grade_parting(barriers.launch, taint, (one, other)):
             yield Finding(
                 here.instruction,
                 f"{one} waits at this barrier while {other} waits at another",
                 help=_ADVICE,
                 related=[Note(there.instruction, f"{other} waits here"), *call_notes(here, there)],
-                severity=graded,
+                severity=grade.severity,
                 cause=RULE.id,
-                witness=Witness(threads=(one, other)),
+                witness=Witness(threads=(one, other), arguments=grade.arguments),
             )
 
 

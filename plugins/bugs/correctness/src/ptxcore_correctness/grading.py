@@ -1,23 +1,99 @@
-"""How far a fault in a trace can be trusted."""
+"""How far a fault in a trace can be trusted.
+
+With real arguments every fault is certain. With samples and guesses, a fault counts only if it
+does not rest on the very thing that a kernel's unstated preconditions would rule out.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ptxcore import Severity
-from ptxcore.trace import Fault, Launch, Taint
+from ptxcore.flow import addresses
+from ptxcore.trace import Fault, Launch, Region, Taint, Thread
 
 if TYPE_CHECKING:
     from ptxcore_correctness.races.detector import Race
 
-
-def severity(launch: Launch, taint: int) -> Severity | None:
-    return None if taint & Taint.UNMODELLED else Severity.ERROR
-
-
-def fault_severity(launch: Launch, fault: Fault) -> Severity | None:
-    return severity(launch, fault.taint | fault.path_taint)
+_Arguments = Literal["usual", "every", "any"]
+_ASTRAY = Taint.UNMODELLED | Taint.CUT
 
 
-def race_severity(launch: Launch, race: Race) -> Severity | None:
-    return severity(launch, 0)
+class Grade(NamedTuple):
+    """`arguments` is as in `Witness`."""
+
+    severity: Severity
+    arguments: _Arguments
+
+
+def grade_fault(launch: Launch, fault: Fault) -> Grade | None:
+    own, path = fault.taint, fault.path_taint
+    taint = own | path
+    arguments: _Arguments = "every" if taint & Taint.ARGUMENT else "usual"
+    if taint & _ASTRAY:
+        return None
+    match fault.rule:
+        case "out-of-bounds":
+            # An index that is merely unknown is no finding; one that the kernel masked is.
+            if own & (Taint.RAW | Taint.ARGUMENT | Taint.GRID):
+                return None
+            if own & Taint.DATA:
+                arguments = "every" if path & Taint.ARGUMENT else "any"
+            elif path & Taint.RAW:
+                return None
+        case "divergent-barrier" | "warp-sync":
+            if own & Taint.RAW and not fault.notes:
+                return None
+            arguments = "any"
+        case "trap":
+            if taint or launch.guessed - {"shared"}:
+                return None
+        case "misaligned-access" | "address-space":
+            if own & Taint.DATA:
+                return None
+        case _:
+            if taint & Taint.DATA:
+                return None
+    return Grade(_severity(launch, taint, fault.threads, fault.region), arguments)
+
+
+def grade_parting(launch: Launch, taint: int, threads: Sequence[Thread]) -> Grade | None:
+    """For threads that wait at different barriers."""
+    return None if taint & _ASTRAY else Grade(_severity(launch, taint, threads, None), "any")
+
+
+def grade_race(launch: Launch, race: Race) -> Grade | None:
+    first, second = race.uses
+    address = first.address_taint | second.address_taint
+    is_global = race.region.space == "global"
+    both_write = "read" not in (first.kind, second.kind)
+    if both_write and (first.value_taint | second.value_taint) & Taint.UNMODELLED:
+        return None  # the values may be equal
+    if is_global and (address | first.path_taint | second.path_taint) & Taint.CUT:
+        return None
+    if address & Taint.DATA:
+        # Loaded indices may be all different, or keep each thread to its own part.
+        if is_global and address & Taint.RAW:
+            return None
+        looks_up = not (is_global or first.address_taint & second.address_taint & Taint.DATA)
+        if not (looks_up or _updates_in_place(race)):
+            return None
+    taint = address | first.path_taint | second.path_taint
+    arguments: _Arguments = "every" if address & Taint.ARGUMENT else "usual"
+    return Grade(_severity(launch, taint, race.threads, race.region), arguments)
+
+
+def _updates_in_place(race: Race) -> bool:
+    """As in `bins[b] += 1`."""
+    first, second = race.uses
+    one, other = (list(addresses(use.site.instruction)) for use in race.uses)
+    return {first.kind, second.kind} == {"read", "write"} and one == other
+
+
+def _severity(
+    launch: Launch, taint: int, threads: Sequence[Thread], region: Region | None
+) -> Severity:
+    guessed_block = "grid" in launch.guessed and any(any(each.block) for each in threads)
+    guessed_pointer = region is not None and region.size_bytes is None
+    return Severity.WARNING if taint or guessed_block or guessed_pointer else Severity.ERROR

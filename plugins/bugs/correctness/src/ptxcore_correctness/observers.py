@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore import Context, Finding, Note, Rule, Witness
 from ptxcore.trace import Event, Fault, Launch, Site
-from ptxcore_correctness.grading import fault_severity
+from ptxcore_correctness.grading import grade_fault
 
 if TYPE_CHECKING:
     from ptxcore_correctness.races.detector import Detector
@@ -39,16 +39,16 @@ def report_faults(rule: Rule, advice: str) -> None:
     @rule.on_trace(Faults)
     def check(observer: Faults, context: Context) -> Iterator[Finding]:
         for fault in observer.faults:
-            if fault.rule == rule.id and (severity := fault_severity(observer.launch, fault)):
+            if fault.rule == rule.id and (grade := grade_fault(observer.launch, fault)):
                 related = [Note(site.instruction, text) for site, text in fault.notes]
                 yield Finding(
                     fault.site.instruction,
                     fault.message,
                     help=advice,
                     related=[*related, *call_notes(fault.site, *(site for site, _ in fault.notes))],
-                    severity=severity,
+                    severity=grade.severity,
                     cause=fault.region.name if fault.region else rule.id,
-                    witness=Witness(threads=fault.threads, address=fault.address),
+                    witness=Witness(threads=fault.threads, address=fault.address, arguments=grade.arguments),
                 )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ptxcore import Finding, Note, Severity, Witness
-from ptxcore_correctness.grading import race_severity
+from ptxcore_correctness.grading import grade_race
 from ptxcore_correctness.observers import call_notes
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ def race_findings(detector: Detector, space: str | None) -> Iterator[Finding]:
     for race in detector.races:
         if (None if race.in_flight else race.region.space) != space:
             continue
-        severity = race_severity(detector.launch, race)
-        if severity is None:
+        grade = grade_race(detector.launch, race)
+        if grade is None:
             continue
         (first, second), (one, other) = race.uses, race.threads
         address = race.region.at(race.offset)
@@ -34,16 +34,14 @@ def race_findings(detector: Detector, space: str | None) -> Iterator[Finding]:
         else:
             message = f"{opening}, which {one} {_VERBS[first.kind]} with nothing to order the two"
             note = f"{one} {_VERBS[first.kind]} it here"
-        if _relies_on_lock_step(race):
-            severity = Severity.WARNING
         yield Finding(
             second.site.instruction,
             message,
             help=_advice(race),
             related=[Note(first.site.instruction, note), *call_notes(second.site, first.site)],
-            severity=severity,
+            severity=Severity.WARNING if _relies_on_lock_step(race) else grade.severity,
             cause=(race.region.name, first.kind, second.kind),
-            witness=Witness(threads=(other, one), address=address),
+            witness=Witness(threads=(other, one), address=address, arguments=grade.arguments),
         )
 
 

@@ -84,6 +84,8 @@ def locate(group: Group, reach: Reach, base: Value, offset: int) -> tuple[list[P
     addresses = extent.addresses + np.uint64(offset % 2**64).astype(np.int64)
     if base.data.itemsize < 8:
         addresses &= WINDOW_BYTES - 1
+    if place := group.machine.salvage(group, reach, addresses, base.taint):
+        return [place], True
     return _sorted_out(group, reach, addresses, base.taint)
 
 
@@ -140,6 +142,7 @@ def _sorted_out(
         aligned = inside & (offsets & (reach.alignment - 1) == 0)
         own = address + window - start
         if not inside[row, column]:
+            group.machine.overran(storage, offsets, left & ~inside)
             complain.about_bounds(storage, own)
             left &= inside | (np.abs(offsets - own) >= GAP_BYTES // 4)
             strays += 1

@@ -12,15 +12,13 @@ from ptxcore_emulator.engine.values import Key, keys_of
 
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.groups import Group
-    from ptxcore_emulator.engine.image import Image
 
 # Executes one instruction. It returns True if it has handed the group back to the machine.
 Step: TypeAlias = "Callable[[Group], bool | None]"
 
 
 class Code:
-    def __init__(self, image: Image, facts: Facts) -> None:
-        self.image = image
+    def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.function = facts.function
         self.graph = facts.graph

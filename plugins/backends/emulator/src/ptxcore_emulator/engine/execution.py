@@ -106,7 +106,7 @@ class Run:
                 self.version += machine.changed
                 if ended:
                     resident.remove(machine)
-                    self._finish(machine)
+                    self.finish(machine)
 
     def emit(self, event: Event) -> None:
         if self.tracing:
@@ -115,13 +115,16 @@ class Run:
                 self._deliver()
 
     def report(self, fault: Fault, error: str | None, stop: bool) -> None:
-        taint = fault.taint | fault.path_taint
-        key = fault.site, fault.rule, taint
-        if key not in self._reported and not (self.failure and (stop or taint & Taint.UNMODELLED)):
-            self._reported.add(key)
+        echoes = self.failure and (stop or (fault.taint | fault.path_taint) & Taint.UNMODELLED)
+        if not echoes and self.is_new(fault):
             self.emit(fault)
         if error:
             self.fail(KernelFaultError(error, fault), stop)
+
+    def is_new(self, fault: Fault) -> bool:
+        known = len(self._reported)
+        self._reported.add((fault.site, fault.rule, fault.taint, fault.path_taint))
+        return len(self._reported) > known
 
     def fail(self, error: KernelFaultError, stop: bool) -> None:
         self.failure = self.failure or error
@@ -138,7 +141,7 @@ class Run:
             self._last_step = self._last_step or machine.steps + _STEPS_AFTER_FAULT
         return machine.steps > min(self.max_steps, self._last_step or self.max_steps)
 
-    def _finish(self, machine: Machine) -> None:
+    def finish(self, machine: Machine) -> None:
         self._blocks_done += machine.batch.count
         self._steps_done += machine.steps
         for last in self.launch.kernel.instructions[-1:]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _POLLS_PER_TURN = 64
 # After this many polls in vain, what they wait for may be a block that has not started.
 _POLLS_PER_PAUSE = 256
+# The same for a loop that changes memory while it waits, as one that keeps its count there does.
+_BUSY_POLLS_PER_PAUSE = 2048
 _FIRST_SNAPSHOT = 8
 _MAX_NOTES = 4
 
@@ -34,6 +36,8 @@ class _Picture(NamedTuple):
 class Watchdog:
     """Finds a state that recurs by Brent's method: it compares with a picture of all groups that
     is retaken after 8, 16, 32 ... trips. `stuck_at` is the run's version when one recurred.
+
+    That proves a hang only if every group has had a turn. A round ends when all have given way.
     """
 
     def __init__(self, machine: Machine) -> None:
@@ -41,7 +45,8 @@ class Watchdog:
         self._trips = self._polls = self._idle_polls = 0
         self._patience = _FIRST_SNAPSHOT
         self._pictures: list[_Picture] = []
-        self._version = self._polls_then = -1
+        self._version = self._polls_then = self._suspect_at = -1
+        self.rounds = self._rounds_then = 0
         self._telltale: Key = None
         self._pause = False
         self._spinning: tuple[Group, Site] | None = None
@@ -62,15 +67,21 @@ class Watchdog:
         self._spinning = group, group.site(group.registers.frame.code.instructions[latch.stop - 1])
         self.require_budget(*self._spinning)
         if self._version == run.version and self._recurs(group):
-            if self._polls == self._polls_then:
-                self.report_stuck()
-            self.stuck_at, self._pause = run.version, True
+            self._suspect_at = run.version
+            if self.rounds - self._rounds_then >= 2:  # a whole round lies in between
+                if self._polls == self._polls_then:
+                    self.report_stuck()
+                self.stuck_at, self._pause = run.version, True
         elif self._trips >= self._patience:
             self._trips, self._patience = 0, 2 * self._patience
             self._pictures = [_picture(each) for each in (group, *machine.groups())]
             self._version, self._polls_then = run.version, self._polls
-        if self._idle_polls >= _POLLS_PER_PAUSE:
+            self._rounds_then = self.rounds
+        overdue = polled and self._polls % _BUSY_POLLS_PER_PAUSE == 0
+        if overdue or self._idle_polls >= _POLLS_PER_PAUSE:
             self._idle_polls, self._pause = 0, True
+        if self._suspect_at == run.version:
+            return False
         return not (polled and (not changed or self._polls % _POLLS_PER_TURN == 0))
 
     def require_budget(self, group: Group, site: Site) -> None:

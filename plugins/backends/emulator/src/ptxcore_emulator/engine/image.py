@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 
@@ -36,12 +37,11 @@ class Image:
     """A variable is placed and initialised when it is first named."""
 
     def __init__(
-        self, module: Module, heap: Heap, facts: Callable[[Function], Facts] = Facts
+        self, module: Module, heap: Heap, code: Callable[[Function], Code] | None = None
     ) -> None:
         self.module = module
         self.heap = heap
-        self._facts = facts
-        self._code: dict[Function, Code] = {}
+        self.code = code or functools.cache(lambda function: Code(Facts(function)))
         self._functions: dict[Function, int] = {}
         self._in_heap: dict[Variable, int] = {}
         self._in_const: dict[Variable, int] = {}
@@ -49,11 +49,6 @@ class Image:
         self.constants: list[tuple[int, Storage]] = []
         self._constants_end = STARTS["const"]
         self._definitions = {v.name: v for v in module.variables if v.linkage != "extern"}
-
-    def code(self, function: Function) -> Code:
-        if function not in self._code:
-            self._code[function] = Code(self, self._facts(function))
-        return self._code[function]
 
     def symbol(self, name: str) -> tuple[int, int] | None:
         """The address in the heap and the size of a `.global` or `.const` variable."""
@@ -82,7 +77,7 @@ class Image:
         known = 0 <= number < len(self._functions) and not rest
         return list(self._functions)[number] if known else None
 
-    def storage_for(self, variable: Variable) -> Storage:
+    def fresh_storage(self, variable: Variable) -> Storage:
         if variable.linkage == "extern":
             raise UnmodelledError(f"`{variable.name}`, which another module defines")
         if variable.type.endswith("ref"):
@@ -94,17 +89,18 @@ class Image:
 
     def _placed(self, variable: Variable) -> int:
         if variable not in self._in_heap:
-            storage = self.storage_for(variable)
+            storage = self.fresh_storage(variable)
             self._in_heap[variable] = self.heap.place(storage)
             if variable.space == "const":
                 self._in_const[variable] = self._constants_end
                 self.constants.append((WINDOWS["const"] + self._constants_end, storage))
                 self._constants_end = after(self._constants_end, storage.size)
-            if variable.initializer is not None and len(storage.data) >= variable.size_bytes:
-                self._initialise(variable, variable.initializer, storage)
+            self.initialise(variable, storage)
         return self._in_heap[variable]
 
-    def _initialise(self, variable: Variable, initializer: Operand, storage: Storage) -> None:
+    def initialise(self, variable: Variable, storage: Storage) -> None:
+        if (initializer := variable.initializer) is None:
+            return
         size = variable.element_bytes // variable.vector
         shape = [extent or 0 for extent in variable.dimensions]
         shape += [variable.vector] * (variable.vector > 1)

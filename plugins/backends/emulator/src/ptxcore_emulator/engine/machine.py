@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ptxcore.trace import WARP_SIZE, Batch, Event, Fault, Launch, Region, Site, Thread
+from ptxcore.trace import WARP_SIZE, Batch, Event, Fault, Launch, Region, Site, Taint, Thread
 from ptxcore_emulator.engine.arrays import ballot, scalar
 from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
@@ -27,8 +27,10 @@ from ptxcore_emulator.semantics.forms import Array, UnmodelledError
 if TYPE_CHECKING:
     from ptxcore.flow import Block
     from ptxcore.ptx import SpecialRegister, Variable
+    from ptxcore_emulator.engine.access import Place, Reach
     from ptxcore_emulator.engine.doubts import Origin
     from ptxcore_emulator.engine.execution import Run
+    from ptxcore_emulator.engine.storage import Storage
 
 # Is given the groups that are parked with it. It lets some go on, and returns those that stay.
 Release: TypeAlias = "Callable[[Machine, list[Group]], list[Group]]"
@@ -43,6 +45,7 @@ class Machine:
     lane_bits: Array
     clock_taint = 0
     undefined_taint = 0
+    missing_taint: int = Taint.UNMODELLED
 
     def __init__(self, run: Run, batch: Batch) -> None:
         self.run, self.batch = run, batch
@@ -89,12 +92,13 @@ class Machine:
         while not self.watchdog.take_pause():
             if group := self._next:
                 self._next = None
-                self._advance(group)
+                self.advance(group)
             elif self._ready:
-                self._advance(self._ready.pop(min(self._ready)))
+                self.advance(self._ready.pop(min(self._ready)))
             elif self._release():
                 continue
             elif self._yielded:
+                self.watchdog.rounds += 1
                 while self._yielded:
                     self.queue(self._yielded.pop())
             elif any(self._parked.values()):
@@ -202,6 +206,13 @@ class Machine:
         """What it rests on that a part of the region has not been written."""
         return 0
 
+    def salvage(self, group: Group, reach: Reach, addresses: Array, taint: int) -> Place | None:
+        """A place for addresses that are not all valid, in place of a fault."""
+        return None
+
+    def overran(self, storage: Storage, offsets: Array, mask: Array) -> None:
+        """The threads in the mask are about to be reported as out of bounds."""
+
     def steer(self, group: Group, condition: Value, target: Block) -> Value:
         """Which threads take a branch."""
         return condition
@@ -218,7 +229,7 @@ class Machine:
         what = str(error) if name in str(error) else f"{error}, in {name}"
         raise UnmodelledInstructionError(f"line {line}: the emulator does not model {what}")
 
-    def _advance(self, group: Group) -> None:
+    def advance(self, group: Group) -> None:
         """Execute the rest of the group's basic block."""
         block, code = group.block, group.registers.frame.code
         if latch := group.latch:

@@ -141,7 +141,7 @@ def register_bytes(register: Register) -> int:
 def address_of(frame: Frame, named: Variable | Function) -> Value:
     """The address of a variable in its own space, or of a function."""
     if isinstance(named, Function):
-        return integer(frame.code.image.address(named), "u64")
+        return integer(frame.machine.image.address(named), "u64")
     if named not in frame.bound:
         frame.bound[named] = integer(frame.machine.address_of(named, len(frame.calls)), "u64")
     return frame.bound[named]

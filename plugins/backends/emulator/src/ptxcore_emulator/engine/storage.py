@@ -48,7 +48,8 @@ class Storage:
         places = offsets if self.starts is None else offsets + self.starts
         return places >> (size.bit_length() - 1) if size > 1 else places
 
-    def gather(self, index: Array, size: int) -> Array:
+    def gather(self, index: Array, size: int, unit: int | None = None) -> Array:
+        """`unit` is the size of a vector's elements."""
         return self.data.view(carrier(size)).take(index)
 
     def gather_marks(self, index: Array, size: int) -> Array | None:

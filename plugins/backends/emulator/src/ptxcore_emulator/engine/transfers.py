@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ptxcore.trace import Access, AsyncOperation, Taint
+from ptxcore.trace import Access, AsyncOperation
 from ptxcore_emulator.engine.access import Place, Reach, locate
 from ptxcore_emulator.engine.arrays import bits_of, carrier, cast, count, stacked
 from ptxcore_emulator.engine.doubts import (
@@ -35,10 +35,10 @@ def load(
 ) -> list[Value]:
     """Read `reach.size` bytes, at most 32, for each thread, as elements of one type."""
     places, complete = locate(group, reach, base, offset)
-    values = None if complete else missing(dtype, reach.size // dtype.itemsize)
+    values = None if complete else missing(group, dtype, reach.size // dtype.itemsize)
     for place in places:
         index = place.storage.index(place.offsets, reach.size)
-        parts = place.storage.gather(index, reach.size)[..., None].view(dtype)
+        parts = place.storage.gather(index, reach.size, dtype.itemsize)[..., None].view(dtype)
         found = [Value(parts[..., number], base.taint) for number in range(parts.shape[2])]
         if group.machine.tracing:
             apply_marks(group, reach, place, index, found, base.taint)
@@ -73,7 +73,7 @@ def store(
         marks: Array | int = 0
         previous = None
         if machine.tracing or not machine.changed:
-            previous = storage.gather(index, reach.size)
+            previous = storage.gather(index, reach.size, dtype.itemsize)
             machine.changed = machine.changed or bool(count((previous != data) & place.mask))
         if machine.tracing:
             assert previous is not None
@@ -86,9 +86,9 @@ def store(
         storage.scatter(index, mask, data, marks)
 
 
-def missing(dtype: np.dtype[Any], number: int) -> list[Value]:
+def missing(group: Group, dtype: np.dtype[Any], number: int) -> list[Value]:
     """What a load that faulted gives. The taint keeps its consequences from being reported."""
-    return [Value(np.zeros((1, 1), dtype), Taint.UNMODELLED)] * number
+    return [Value(np.zeros((1, 1), dtype), group.machine.missing_taint)] * number
 
 
 def record(

@@ -106,7 +106,7 @@ def _atom(decoder: Decoder) -> Step:
         registers = group.registers
         address = registers[base]
         places, complete = locate(group, reach, address, offset)
-        results = missing(dtype, width)
+        results = missing(group, dtype, width)
         for number in range(width):
             operands = [registers[each[number]] for each in keys]
             for place in places:

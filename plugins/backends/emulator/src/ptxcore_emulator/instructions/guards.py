@@ -9,6 +9,7 @@ from ptxcore_emulator.engine.arrays import count
 from ptxcore_emulator.engine.doubts import origins_of, require_defined
 from ptxcore_emulator.engine.operands import Decoder, source
 from ptxcore_emulator.engine.values import CARRY, Doubt, Value, choose, keys_of
+from ptxcore_emulator.semantics.forms import UnmodelledError
 
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Step
@@ -86,7 +87,11 @@ def _run_apart(group: Group, index: int, step: Step, mask: Array | None, taint: 
     chosen = group.split(mask)
     group.index = index + 1
     group.machine.queue(group)
-    if not step(chosen):
+    try:
+        left = step(chosen)
+    except UnmodelledError as error:
+        left = chosen.machine.unmodelled(chosen, index, error)
+    if not left:
         chosen.index = index + 1
         group.machine.queue(chosen)
     return True

@@ -42,11 +42,12 @@ class Mbarrier:
     taint: int
     number: int = 0
     bytes_pending: int = 0
+    counts_bytes: bool = True
     copies: list[AsyncOperation] = field(default_factory=list)
     landed: list[list[AsyncOperation]] = field(default_factory=list)
 
     def settle(self) -> None:
-        if self.pending == 0 and self.bytes_pending == 0:
+        if self.pending == 0 and not (self.bytes_pending and self.counts_bytes):
             self.phase = Phase(self.phase.row, self.phase)
             self.pending, self.number = self.expected, self.number + 1
             self.landed = [*self.landed[1 - _PHASES_REMEMBERED :], self.copies]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ptxcore_emulator.engine.arrays import FULL_WARP, cast, count
+from ptxcore.trace import WARP_SIZE
+from ptxcore_emulator.engine.arrays import FULL_WARP, by_thread, cast, count
 from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.values import Key, Value, choose
 from ptxcore_emulator.semantics.forms import UNSIGNED, Array
@@ -97,6 +98,16 @@ def _incomplete(machine: Machine, members: Value, present: Array) -> Array:
     return waiting
 
 
+def _in_agreement(machine: Machine, members: Value, present: Array) -> Array:
+    """The threads for which every lane that they name has come with the same mask."""
+    masks = by_thread(cast(members.data, UNSIGNED[4]), machine.width)
+    warps = masks.reshape(len(masks), -1, WARP_SIZE)
+    equal = np.packbits(warps[..., None] == warps[..., None, :], axis=3, bitorder="little")
+    agreeing = equal.view(np.uint32).reshape(masks.shape) & machine.lanes(present)
+    agreed: Array = present & (masks & machine.lanes(machine.live) & ~agreeing == 0)
+    return agreed
+
+
 def _release(machine: Machine, parked: list[Group]) -> list[Group]:
     kinds: dict[Hashable, list[Group]] = defaultdict(list)
     for group in parked:
@@ -107,6 +118,9 @@ def _release(machine: Machine, parked: list[Group]) -> list[Group]:
         free = union(groups)
         while count(waiting := _incomplete(machine, members, free)):
             free = free & ~waiting
+        # A lane that is named with another mask may be on its way, by a meeting of its own.
+        if members.data.shape[1] > 1 and count(agreed := _in_agreement(machine, members, free)):
+            free = agreed
         going, staying = let_go(groups, free)
         left += staying
         if going:

@@ -99,9 +99,13 @@ def _check_masks(warps: _Warps, taint: int) -> None:
         text = "which leaves out its own lane"
     elif members.shape[1] > 1:
         present = members & machine.lanes(mask)
-        leaders = _lowest(present).astype(np.intp) + (machine.threads & ~np.uint32(WARP_SIZE - 1))
-        theirs = _taken(machine, members, leaders % machine.width)
-        if not count(wrong := mask & (theirs != members)):
+        # Each thread is compared with the lowest and the highest lane that it names.
+        for lanes in (_lowest(present), np.frexp(present)[1] - 1):
+            leaders = lanes.astype(np.intp) + (machine.threads & ~np.uint32(WARP_SIZE - 1))
+            theirs = _taken(machine, members, leaders % machine.width)
+            if count(wrong := mask & (theirs != members)):
+                break
+        else:
             return
         row, column = first(wrong)
         threads = [machine.thread(row, at(leaders, row, column))]

@@ -13,8 +13,7 @@ Array: TypeAlias = NDArray[Any]
 
 # The widest registers are only moved and compared, so any 16-byte type can carry them.
 UNSIGNED: dict[int, np.dtype[Any]] = {
-    size: np.dtype(code)
-    for size, code in {1: "u1", 2: "u2", 4: "u4", 8: "u8", 16: "V16"}.items()
+    size: np.dtype(code) for size, code in {1: "u1", 2: "u2", 4: "u4", 8: "u8", 16: "V16"}.items()
 }
 _NATIVE = {"pred": "?", "s8": "i1", "s16": "i2", "s32": "i4", "s64": "i8"}
 _NATIVE |= {"f16": "f2", "f32": "f4", "f64": "f8"}

@@ -39,6 +39,7 @@ from ptxcore_correctness.races.timeline import Timeline
 # The most cells that a region's log may touch before it is reduced to a summary.
 MAX_LOGGED_CELLS = 1 << 21
 _TIME_SHIFT = 31
+_MAX_SAMPLED_SUMMARY_BYTES = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ class Detector:
         self._search(history)
         landed = [ended or self._timeline.has_landed(entry.access) for entry in history.entries]
         entries = list(zip(history.entries, landed, strict=True))
-        if history.region.size_bytes is not None:
+        size = history.region.size_bytes
+        if size is not None and not (self.launch.sampled and size > _MAX_SAMPLED_SUMMARY_BYTES):
             history.summarise([entry for entry, over in entries if over])
         history.keep([entry for entry, over in entries if not over])
 
@@ -150,7 +152,7 @@ class Detector:
         rows = history.rows(entries)
         pairs, in_flight = self._unordered(rows, conflicts(history, rows))
         if len(pairs.later):
-            harmful = ~harmless(rows, pairs, self._timeline.order, sampled=self.launch.sampled)
+            harmful = ~harmless(rows, pairs, self._timeline.order, sampled="arguments" in self.launch.guessed)
             self._record(history.region, rows, pairs.where(harmful), in_flight[harmful])
 
     def _unordered(self, rows: Rows, pairs: Pairs) -> tuple[Pairs, Array]:

@@ -1,0 +1,1 @@
+"""Runs kernels for `check`, with guesses and samples in place of the inputs that it lacks."""

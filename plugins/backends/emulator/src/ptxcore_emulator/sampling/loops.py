@@ -1,0 +1,107 @@
+"""Leaves a loop once more trips would show nothing new."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxcore.flow import Block, Loop
+from ptxcore.ptx import Symbol
+from ptxcore.trace import Taint
+from ptxcore_emulator.engine.values import Key, Value
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.code import Code
+
+
+class Allowance(NamedTuple):
+    """A loop gets the `least` trips, and more up to the `most` while it has `steps` left."""
+
+    least: int
+    most: int
+    steps: int
+
+
+# A loop that fills an array has to finish, or nothing can be said of what stays uninitialised.
+KNOWN = Allowance(4, 1100, 1500)
+BY_ARGUMENT = Allowance(3, 16, 300)
+BY_DATA = Allowance(2, 6, 150)
+# Long enough for a pipeline to reuse its stages, and equal for its producer and its consumer.
+PIPELINED = Allowance(7, 7, 0)
+HURRIED = Allowance(1, 1, 0)
+GIVEN = Allowance(8, 1 << 20, 30_000)
+
+
+@dataclass(slots=True)
+class Progress:
+    """One loop, in one frame. `taint` is what its exits rest on, and `steps` adds up over all the
+    times that it was entered. `registers` are as they were after the first trip.
+    """
+
+    trips: int = 0
+    steps: int = 0
+    last_step: int = 0
+    taint: int = 0
+    polls: bool = False
+    overdue: int = 0
+    registers: dict[Key, Value] = field(default_factory=dict)
+
+    def is_spent(self, allowance: Allowance) -> bool:
+        trips = self.trips + 1
+        return trips >= allowance.most or (
+            trips >= allowance.least and self.steps >= allowance.steps
+        )
+
+    def after_cut(self, registers: dict[Key, Value]) -> None:
+        """Taint what the loop writes."""
+        for key, value in registers.items():
+            if self.registers.get(key) is not value:
+                registers[key] = Value(value.data, value.taint | Taint.CUT, value.doubt)
+
+
+class Fork(NamedTuple):
+    """What is at stake in a conditional branch.
+
+    `loop` is the innermost one that it may leave, by the way `out`; it is that loop's `usual`
+    exit if it is the test at the top or the bottom. `doomed` is the way that ends in a trap.
+    """
+
+    loop: Loop | None
+    out: bool
+    usual: bool
+    doomed: bool | None
+
+
+def fork_at(code: Code, block: Block, target: Block) -> Fork:
+    ways = {True: target, False: block.successors[-1]}
+    doomed = next((way for way, to in ways.items() if _is_doomed(code, to)), None)
+    loop = code.facts.loops.innermost(block)
+    out = next((way for way, to in ways.items() if loop and to not in loop), None)
+    if loop is None or out is None or out == doomed:
+        return Fork(None, False, False, doomed)
+    at_bottom = block in loop.latches or ways[not out] in loop.latches
+    tests_at_bottom = any(len(latch.successors) > 1 for latch in loop.latches)
+    return Fork(loop, out, at_bottom or (block is loop.header and not tests_at_bottom), doomed)
+
+
+def holds_barrier(code: Code, loop: Loop) -> bool:
+    return any(
+        each.opcode.name in ("bar", "barrier", "call") and "warp" not in each.opcode.modifiers
+        for block in loop.blocks()
+        for each in code.instructions[block.start : block.stop]
+    )
+
+
+def _is_doomed(code: Code, block: Block) -> bool:
+    if block.stop - block.start == 1 and code.instructions[block.start].opcode.name == "bra":
+        block = block.successors[0] if len(block.successors) == 1 else block
+    for instruction in code.instructions[max(block.start, block.stop - 4) : block.stop]:
+        name = instruction.opcode.name
+        if name == "trap" and instruction.guard is None:
+            return True
+        if name == "call" and any(
+            isinstance(each, Symbol) and each.name == "__assertfail"
+            for each in instruction.operands
+        ):
+            return True
+    return False

@@ -1,0 +1,225 @@
+"""The machine on samples: it cuts loops short, and keeps track of what can no longer be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptxcore.flow import Effect, effects
+from ptxcore.trace import Access, Batch, Event, Region, Site, Taint, Thread
+from ptxcore_emulator.engine.access import Place, Reach
+from ptxcore_emulator.engine.arrays import at, count, first, scalar
+from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
+from ptxcore_emulator.engine.heap import HEAP_START
+from ptxcore_emulator.engine.machine import Machine
+from ptxcore_emulator.engine.spaces import WINDOW_BYTES, WINDOWS
+from ptxcore_emulator.engine.values import Value
+from ptxcore_emulator.instructions.guards import passing
+from ptxcore_emulator.sampling import loops
+from ptxcore_emulator.sampling.memory import SAMPLE, Samples
+from ptxcore_emulator.sampling.stand_ins import give_tainted_results, keeps_order
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block, Loop
+    from ptxcore.ptx import SpecialRegister
+    from ptxcore_emulator.engine.groups import Frame, Group
+    from ptxcore_emulator.engine.storage import Storage
+    from ptxcore_emulator.sampling.run import SampleRun
+    from ptxcore_emulator.semantics.forms import Array, UnmodelledError
+
+_EVERY_SPACE = ("global", "shared", "local", "const")
+_ORDERS = Effect.SYNCHRONIZES | Effect.CALLS | Effect.WRITES_MEMORY | Effect.UNKNOWN
+_WAYS = {way: scalar(way, bool) for way in (False, True)}
+
+
+class SampleMachine(Machine):
+    """Once threads may have synchronised in a way that was not followed, the accesses to the
+    `_spoilt` spaces are marked as unmodelled.
+    """
+
+    run: SampleRun
+    clock_taint = undefined_taint = missing_taint = SAMPLE
+
+    def __init__(self, run: SampleRun, batch: Batch) -> None:
+        super().__init__(run, batch)
+        self.emit = self._emit
+        self._record = run.record
+        self._loops: dict[tuple[Frame, Loop], loops.Progress] = {}
+        self._spoilt: Sequence[str] = ()
+        self._reads_flags = False
+        self._history: dict[Region | None, int] = {None: 0}
+        self._nowhere = Samples(Region("unknown", "unknown", None), wide=run.wide)
+        self._overrun = 0
+
+    def special_taint(self, register: SpecialRegister) -> int:
+        guessed = self.launch.guessed
+        if register.name == "%dynamic_smem_size" and "shared" in guessed:
+            return Taint.ARGUMENT
+        return Taint.GRID if register.name == "%nctaid" and "grid" in guessed else 0
+
+    def history_taint(self, region: Region) -> int:
+        if region.space == "param":
+            return Taint.UNMODELLED
+        # A branch on an argument may have gone round the writes.
+        skipped = self._record.branch_taints & Taint.ARGUMENT
+        return self._history[None] | self._history.get(region, 0) | skipped
+
+    def salvage(self, group: Group, reach: Reach, addresses: Array, taint: int) -> Place | None:
+        """A pointer that was itself loaded or guessed leads to samples that belong to nothing."""
+        if reach.space not in ("generic", "global", "const"):
+            return None
+        address = at(addresses, *first(group.mask))
+        if reach.space == "const" and self.spaces.find(address + WINDOWS["const"]):
+            return None
+        if WINDOW_BYTES <= address < HEAP_START:
+            found = self.spaces.find(address)
+            lost = found is None and taint
+        elif found := self.image.heap.find(address):
+            lost = found[1].region.size_bytes is None and taint & (Taint.RAW | Taint.UNMODELLED)
+        else:
+            lost = taint or (address >= HEAP_START and "arguments" in self.launch.guessed)
+        if not lost:
+            return None
+        return Place(self._nowhere, addresses & WINDOW_BYTES - reach.alignment, group.mask)
+
+    def overran(self, storage: Storage, offsets: Array, mask: Array) -> None:
+        self._overrun = int((np.abs(offsets) * mask).max())
+        if self._record.overruns.get(storage.region) is None:
+            for progress in self._loops.values():  # to see whether it goes further out
+                progress.trips, progress.steps = min(progress.trips, 1), 0
+
+    def steer(self, group: Group, condition: Value, target: Block) -> Value:
+        taint, frame = condition.taint, group.registers.frame
+        self._record.branch_taints |= taint
+        if group.polled and taint & Taint.DATA and self._reads_flags and not self._spoilt:
+            self._spoilt = ("global",)  # a sample says nothing of what other blocks have done
+        fork = self.run.fork(frame.code, group.block, target)
+        if fork.doomed is not None and taint & (Taint.DATA | Taint.UNMODELLED):
+            return Value(_WAYS[not fork.doomed], taint & Taint.UNMODELLED)
+        if fork.loop is None:
+            return condition
+        progress = self._progress(frame, fork.loop)
+        progress.taint |= taint
+        taken = passing(group, condition)
+        if taken is (group.mask if fork.out else None):
+            progress.trips = progress.overdue = 0
+            return condition
+        waits = (progress.polls or group.polled) and not progress.taint
+        if waits or not progress.is_spent(self._allowance(progress)):
+            return condition
+        if not fork.usual and progress.overdue < 2:
+            progress.overdue = max(progress.overdue, 1)
+            return condition
+        self._cut(group, fork.loop, progress)
+        return Value(_WAYS[fork.out], taint)
+
+    def repeat(self, group: Group, latch: Block) -> bool:
+        frame = group.registers.frame
+        loop = frame.code.facts.loops.innermost(group.block)
+        if loop is not None and loop.header is group.block:
+            progress = self._progress(frame, loop)
+            if progress.trips:
+                progress.steps += self.steps - progress.last_step
+            else:
+                progress.registers = dict(group.registers)
+            progress.trips += 1
+            progress.overdue += bool(progress.overdue)
+            progress.last_step = self.steps
+            progress.polls = group.polled
+        return super().repeat(group, latch)
+
+    def advance(self, group: Group) -> None:
+        if not (group.path & Taint.UNMODELLED or "shared" in self._spoilt):
+            self._record.blocks[group.block] = group.registers.frame.code
+        super().advance(group)
+
+    def unmodelled(self, group: Group, index: int, error: UnmodelledError) -> None:
+        instruction = group.registers.frame.code.instructions[index]
+        effect = effects(instruction.opcode)
+        self._record.unmodelled.setdefault(instruction, str(error))
+        give_tainted_results(group, instruction)
+        if effect & _ORDERS:
+            if not keeps_order(group, instruction):
+                self._spoilt = _EVERY_SPACE
+            if instruction.opcode.name != "call" or self._spoilt:
+                self._history[None] |= Taint.UNMODELLED
+
+    def fault(
+        self,
+        group: Group,
+        site: Site,
+        rule: str,
+        message: str,
+        threads: Sequence[Thread],
+        *,
+        error: str | None = None,
+        stop: bool = False,
+        **details: Any,
+    ) -> None:
+        taint, region = details.get("taint", 0), details.get("region")
+        if "shared" in self._spoilt:
+            taint |= Taint.UNMODELLED
+        if error == LAUNCH_TIMEOUT:
+            taint |= self._doubts_about_hang(rule)
+        if rule in ("out-of-bounds", "misaligned-access", "address-space"):
+            self._history[region] = self._history.get(region, 0) | Taint.UNMODELLED * bool(region)
+            if region and region.space == "shared":
+                self._record.note(site.instruction, group.mask, taint | group.path, taint)
+        if rule == "out-of-bounds" and region:
+            self._record.overruns.setdefault(region, {}).setdefault(site, set()).add(self._overrun)
+        details["taint"] = taint
+        super().fault(group, site, rule, message, threads, error=error, stop=stop, **details)
+
+    def _doubts_about_hang(self, rule: str) -> int:
+        if self.steps > self.run.max_steps:
+            return Taint.UNMODELLED
+        taint = Taint.CUT * bool(self._record.cuts)
+        if rule == "infinite-loop":
+            taint |= self._record.branch_taints
+            if any(progress.trips and progress.taint for progress in self._loops.values()):
+                taint |= Taint.UNMODELLED
+        return taint
+
+    def _emit(self, event: Event) -> None:
+        if type(event) is Access:
+            region = event.region
+            if region.space in self._spoilt:
+                event.path_taint |= Taint.UNMODELLED
+            if event.kind != "read" and (taint := event.address_taint | event.path_taint):
+                self._history[region] = self._history.get(region, 0) | taint
+            if event.ordering != "weak" and region.space in ("global", "unknown"):
+                self._reads_flags |= event.kind != "write"
+        elif "shared" in self._spoilt:
+            for each in (event, *getattr(event, "arrivals", ())):
+                each.path_taint |= Taint.UNMODELLED
+        self._record.observe(event)
+        self.run.emit(event)
+
+    def _progress(self, frame: Frame, loop: Loop) -> loops.Progress:
+        key = frame, loop
+        return self._loops.get(key) or self._loops.setdefault(key, loops.Progress())
+
+    def _allowance(self, progress: loops.Progress) -> loops.Allowance:
+        if self.steps > self.run.hurry_after:
+            return loops.HURRIED
+        if progress.taint & (Taint.DATA | Taint.UNMODELLED):
+            return loops.BY_DATA
+        if progress.taint:
+            return loops.PIPELINED if self.run.pipelined else loops.BY_ARGUMENT
+        return loops.KNOWN if "arguments" in self.launch.guessed else loops.GIVEN
+
+    def _cut(self, group: Group, loop: Loop, progress: loops.Progress) -> None:
+        code = group.registers.frame.code
+        self._record.cuts.add(code.instructions[group.block.stop - 1])
+        self._history[None] |= Taint.CUT
+        if progress.trips:
+            progress.after_cut(group.registers)
+        if (progress.polls or group.polled) and not self._reads_flags:
+            self._spoilt = _EVERY_SPACE
+        if not group.everyone:
+            others = (self.live & ~group.mask).any(axis=1) & group.mask.any(axis=1)
+            if count(others) and loops.holds_barrier(code, loop):
+                self._spoilt = _EVERY_SPACE  # the rest of the block may go on for longer
+        progress.trips = progress.overdue = 0

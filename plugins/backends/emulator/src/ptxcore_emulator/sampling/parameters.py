@@ -1,0 +1,157 @@
+"""Guesses a kernel's arguments: which fields are pointers, and values for the rest."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptxcore.flow import Facts, addresses, writes
+from ptxcore.ptx import TYPE_BITS, Address, Instruction, Register, Symbol, Variable
+from ptxcore.trace import Region, Taint
+from ptxcore_emulator.engine.heap import Heap
+from ptxcore_emulator.engine.operands import elements
+from ptxcore_emulator.engine.storage import Storage
+from ptxcore_emulator.sampling.memory import Samples
+
+_CARRIES_POINTER = frozenset({"mov", "add", "sub", "selp", "mad", "and"})
+_NEEDS_NUMBER = frozenset({"mul", "shl", "shr", "div", "rem", "min", "max", "neg"})
+_MAX_REGISTERS_FOLLOWED = 200
+_FLOAT_CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
+GUESSED_FLOAT = 1.0
+
+
+@dataclass(frozen=True)
+class Field:
+    """A part of a parameter that the kernel loads. A pointer's type is `pointer`."""
+
+    offset: int
+    type: str
+    name: str
+
+    @property
+    def size_bytes(self) -> int:
+        return TYPE_BITS.get(self.type, 64) // 8
+
+    def guess(self, number: int) -> int | float:
+        """A byte is nearly always a flag."""
+        if self.type in _FLOAT_CODES:
+            return GUESSED_FLOAT
+        return 1 if self.size_bytes == 1 else number
+
+
+def fields_of(facts: Facts) -> dict[Variable, list[Field]]:
+    """Each parameter's fields, by offset. They do not overlap."""
+    kernel = facts.function
+    found: dict[Variable, dict[int, str]] = {parameter: {} for parameter in kernel.parameters}
+    for parameter, offset, type_name, register in _loads(facts):
+        if TYPE_BITS[type_name] == 64 and type_name != "f64" and _is_pointer(facts, register):
+            found[parameter][offset] = "pointer"
+        else:
+            found[parameter].setdefault(offset, type_name)
+    fields: dict[Variable, list[Field]] = {}
+    for index, (parameter, types) in enumerate(found.items()):
+        fields[parameter], end = [], 0
+        if any(each.name == "ptr" for each in parameter.attributes):
+            types[0] = "pointer"
+        elif not parameter.dimensions:
+            types.setdefault(0, parameter.type)
+        for offset, type_name in sorted(types.items()):
+            whole = parameter.size_bytes <= 8
+            field = Field(offset, type_name, f"arg{index}" if whole else f"arg{index}@{offset}")
+            if end <= offset <= parameter.size_bytes - field.size_bytes:
+                fields[parameter].append(field)
+                end = offset + field.size_bytes
+    return fields
+
+
+def guessed(
+    parameter: Variable, fields: list[Field], number: int, heap: Heap, *, wide: bool
+) -> Storage:
+    """Each pointer gets memory of its own, and each integer the number."""
+    size = parameter.size_bytes
+    storage = Storage(Region(parameter.name, "param", size), mark=Taint.ARGUMENT, writable=False)
+    for field in fields:
+        mark = Taint.ARGUMENT
+        if field.type == "pointer":
+            address = heap.place(Samples(Region(field.name, "global", None), wide=wide))
+            data, mark = address.to_bytes(8, "little"), 0
+        elif field.type in _FLOAT_CODES:
+            data = struct.pack(_FLOAT_CODES[field.type], GUESSED_FLOAT)
+        else:
+            data = int(field.guess(number)).to_bytes(field.size_bytes, "little")
+        storage.write(field.offset, len(data), np.frombuffer(data, np.uint8), mark)
+    return storage
+
+
+def _loads(facts: Facts) -> Iterator[tuple[Variable, int, str, object]]:
+    """The parameter, offset, type and destination of each element that the kernel loads."""
+    kernel = facts.function
+    parameters = set(kernel.parameters)
+    aliases: dict[object, Variable] = {}
+    opcodes = {each.opcode for each in kernel.instructions}
+    opcodes = {
+        op for op in opcodes if op.text in ("mov.b64", "mov.u64") or op.text[:8] == "ld.param"
+    }
+    for instruction in [each for each in kernel.instructions if each.opcode in opcodes]:
+        target, origin = instruction.operands[:2]
+        base = origin.base if isinstance(origin, Address) else origin
+        named = base.declaration if isinstance(base, Symbol) else aliases.get(base)
+        if not (isinstance(named, Variable) and named in parameters):
+            continue
+        if not isinstance(origin, Address):
+            aliases[target] = named
+            continue
+        type_name = instruction.opcode.types[0]
+        for number, register in enumerate(elements(target)):
+            yield named, origin.offset + number * TYPE_BITS[type_name] // 8, type_name, register
+
+
+def _is_pointer(facts: Facts, loaded: object) -> bool:
+    """Whether a value is converted as an address, or reaches one without being scaled.
+
+    A pointer that is taken for a number costs little: what it points to is sampled all the same.
+    """
+    if not isinstance(loaded, Register):
+        return False
+    instructions = facts.function.instructions
+    copies, derived = [loaded], []
+    for register in copies:
+        for index in facts.definitions.readers(register):
+            user = instructions[index]
+            name = user.opcode.name
+            if name == "cvta" or _is_base(user, register):
+                return True
+            if name in _NEEDS_NUMBER:
+                return False
+            if name == "mov":
+                copies += [each for each in writes(user) if each not in copies]
+            elif _offsets(user, register):
+                derived += writes(user)
+    seen = set(derived)
+    for register in derived:
+        for index in facts.definitions.readers(register):
+            user = instructions[index]
+            if user.opcode.name == "cvta" or _is_base(user, register):
+                return True
+            if _offsets(user, register) and len(seen) < _MAX_REGISTERS_FOLLOWED:
+                derived += [each for each in writes(user) if each not in seen]
+                seen.update(writes(user))
+    return False
+
+
+def _is_base(user: Instruction, register: Register) -> bool:
+    return any(
+        address.base is register and space in ("generic", "global", "const")
+        for address, space in addresses(user)
+    )
+
+
+def _offsets(user: Instruction, register: Register) -> bool:
+    """Whether the result would be a pointer if the register were one."""
+    name = user.opcode.name
+    if name in ("sub", "mad"):
+        return user.operands[1 if name == "sub" else 3] is register
+    return name in _CARRIES_POINTER

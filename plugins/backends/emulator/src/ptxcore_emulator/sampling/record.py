@@ -1,0 +1,68 @@
+"""What a trial reached, and what it had to assume on the way."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ptxcore.trace import Access, Barrier, Event, Region, Signal, Site, Taint
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.code import Code
+    from ptxcore_emulator.semantics.forms import Array
+
+
+@dataclass
+class Record:
+    """`judged` has each access and barrier that the rules could judge, with the taint of its
+    shared addresses. `overruns` has how far each instruction went out of a region's bounds.
+    """
+
+    blocks: dict[Block, Code] = field(default_factory=dict)
+    judged: dict[Instruction, int] = field(default_factory=dict)
+    masks: dict[Instruction, list[Array]] = field(default_factory=lambda: defaultdict(list))
+    accesses: list[Access] = field(default_factory=list)
+    overruns: dict[Region, dict[Site, set[int]]] = field(default_factory=dict)
+    cuts: set[Instruction] = field(default_factory=set)
+    unmodelled: dict[Instruction, str] = field(default_factory=dict)
+    branch_taints: int = 0
+    indexes_by_masked_data: bool = False
+
+    def observe(self, event: Event) -> None:
+        if type(event) is Access:
+            region, taint = event.region, event.address_taint
+            shared = taint * (region.space == "shared")
+            self.note(event.site.instruction, event.mask, event.path_taint, shared)
+            if region.space in ("shared", "global"):
+                self.accesses.append(event)
+            if taint & (Taint.DATA | Taint.RAW) == Taint.DATA and region.size_bytes is not None:
+                self.indexes_by_masked_data = True
+        elif type(event) is Barrier or type(event) is Signal:
+            for each in event.arrivals if type(event) is Barrier else [event]:
+                self.note(each.site.instruction, each.mask, each.path_taint, 0)
+
+    def note(self, instruction: Instruction, mask: Array, path_taint: int, taint: int) -> None:
+        if not path_taint & Taint.UNMODELLED:
+            self.judged[instruction] = self.judged.get(instruction, 0) | taint
+            self.masks[instruction].append(mask)
+
+    def executed(self) -> Iterator[Instruction]:
+        for block, code in self.blocks.items():
+            yield from code.instructions[block.start : block.stop]
+
+    def extents(self, space: str) -> dict[str, int]:
+        """How many bytes of each region were in use, counted from its start."""
+        found: dict[str, int] = {}
+        for access in self.accesses:
+            if access.region.space == space:
+                end = int((access.offsets * access.mask).max()) + access.size_bytes
+                found[access.region.name] = max(found.get(access.region.name, 0), end)
+        return found
+
+    def overruns_grow(self, region: Region) -> bool:
+        """Then only the bound of a loop keeps the index in, and that bound was a guess."""
+        return any(len(extents) > 1 for extents in self.overruns.get(region, {}).values())

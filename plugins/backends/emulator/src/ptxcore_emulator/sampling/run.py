@@ -1,0 +1,102 @@
+"""Executes a few blocks of one launch on samples."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ptxcore.trace import Batch, Fault, Launch, Observer, Taint
+from ptxcore_emulator.engine.errors import KernelFaultError
+from ptxcore_emulator.engine.execution import Run
+from ptxcore_emulator.sampling.loops import Fork, fork_at
+from ptxcore_emulator.sampling.machine import SampleMachine
+from ptxcore_emulator.sampling.record import Record
+from ptxcore_emulator.sampling.steps import decode_for_samples
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block
+    from ptxcore_emulator.engine.code import Code
+    from ptxcore_emulator.engine.image import Image
+    from ptxcore_emulator.engine.storage import Storage
+    from ptxcore_emulator.sampling.survey import Survey
+
+# Past a launch's steps, loops get one trip each; past twice as many, it is stopped.
+STEPS = 5000
+STEPS_WITH_ARGUMENTS = 100_000
+_STEPS_PER_INSTRUCTION = 2
+_THREADS = 2048
+_THREADS_WITH_ARGUMENTS = 8192
+
+
+class SampleRun(Run):
+    """`ending` is the fault that stopped it early, if one did."""
+
+    decode = staticmethod(decode_for_samples)
+
+    def __init__(
+        self,
+        image: Image,
+        launch: Launch,
+        parameters: Sequence[Storage],
+        observer: Observer,
+        survey: Survey,
+        forks: dict[Block, Fork],
+        *,
+        wide: bool,
+    ) -> None:
+        guessed = "arguments" in launch.guessed
+        steps = STEPS if guessed else STEPS_WITH_ARGUMENTS
+        self.hurry_after = steps + _STEPS_PER_INSTRUCTION * survey.size
+        super().__init__(image, launch, parameters, observer, 2 * self.hurry_after)
+        self.wide = wide
+        self.pipelined = survey.uses("mbarrier", "cp.async")
+        self.record = Record()
+        self.ending: Fault | None = None
+        self.out_of_steps = False
+        self.faults: list[Fault] = []
+        self._forks = forks
+        # Of a large grid, the first blocks show the collisions and the last one the ragged end.
+        total = math.prod(launch.grid)
+        most = max((_THREADS if guessed else _THREADS_WITH_ARGUMENTS) // launch.width, 2)
+        self.batches = [Batch(0, total)] if total <= most else [Batch(0, most), Batch(total - 1, 1)]
+
+    def fork(self, code: Code, block: Block, target: Block) -> Fork:
+        return self._forks.get(block) or self._forks.setdefault(block, fork_at(code, block, target))
+
+    def execute_batches(self) -> None:
+        for batch in self.batches:
+            machine = SampleMachine(self, batch)
+            with contextlib.suppress(KernelFaultError):
+                while not machine.execute():
+                    if machine.watchdog.stuck_at == self.version:
+                        machine.watchdog.report_stuck()
+            self.out_of_steps |= machine.steps > self.max_steps
+            self.finish(machine)
+        for fault in self.faults:
+            if fault.rule == "out-of-bounds" and self._rests_on_guessed_bound(fault):
+                fault.taint |= Taint.ARGUMENT
+            self.emit(fault)
+
+    def report(self, fault: Fault, error: str | None, stop: bool) -> None:
+        """Faults wait for the end, when it is known whether an overrun went on growing."""
+        if self.is_new(fault) and not self._is_past_guessed_size(fault):
+            self.faults.append(fault)
+        if stop:
+            self.ending = fault
+            raise KernelFaultError(error or "", fault)
+
+    def _rests_on_guessed_bound(self, fault: Fault) -> bool:
+        tainted = fault.path_taint and not fault.taint & Taint.DATA
+        return bool(tainted and fault.region and self.record.overruns_grow(fault.region))
+
+    def _is_past_guessed_size(self, fault: Fault) -> bool:
+        region = fault.region
+        if fault.rule != "out-of-bounds" or region is None:
+            return False
+        dynamic = region.space == "shared" and region.size_bytes == self.launch.dynamic_shared_bytes
+        below = "-" in (fault.address or "")
+        return region.size_bytes is None or (
+            dynamic and "shared" in self.launch.guessed and not below
+        )

@@ -1,0 +1,66 @@
+"""The block and grid shapes that a kernel may have been written for, likeliest first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from ptxcore.flow import Facts
+from ptxcore.ptx import Integer, Register, SpecialRegister
+from ptxcore.trace import WARP_SIZE
+from ptxcore_emulator.sampling.survey import Survey
+
+Shape = tuple[int, int, int]
+MOST_THREADS = 1024
+
+_LINES = [(size, 1, 1) for size in (128, 256, 64, 512, 32, 1024)]
+_PLANES = [(16, 16, 1), (32, 8, 1), (32, 32, 1), (8, 8, 1), (32, 4, 1), (16, 8, 1), (32, 16, 1)]
+_BOXES = [(8, 8, 4), (8, 8, 8), (4, 4, 4), (32, 4, 2)]
+
+
+def blocks_for(facts: Facts, survey: Survey) -> Iterator[Shape]:
+    directive = facts.function.directive("maxntid")
+    x, y, z = (*map(int, directive.values), 1, 1)[:3] if directive else (MOST_THREADS, 1, 1)
+    most = min(x * y * z, MOST_THREADS)
+    if not (survey.reads("%tid", "%ntid", "%lane", "%warpid") or survey.synchronises):
+        yield 1, 1, 1  # it cannot tell its threads apart, so it was written for one
+        return
+    shapes = _BOXES * survey.reads("%tid.z") + _PLANES * survey.reads("%tid.y", "%tid.z")
+    if directive:
+        shapes = [shape for shape in shapes if math.prod(shape) == most] + [(most, 1, 1), *shapes]
+        shapes = [(x, y, z)] * (y * z > 1 and x * y * z == most) + shapes
+    # A kernel that never asks for its block's size was compiled for one, which is then its bound.
+    if directive and not survey.reads("%ntid", "%tid.y", "%tid.z"):
+        yield shapes[0]
+        return
+    seen: set[Shape] = set()
+    for shape in _lazily(shapes + _LINES, facts):
+        if math.prod(shape) <= most and shape not in seen:
+            seen.add(shape)
+            yield shape
+
+
+def grid_for(survey: Survey) -> Shape:
+    """Two blocks along each axis that the kernel looks at, so that blocks can collide."""
+    if survey.uses("barrier.cluster"):
+        return 1, 1, 1
+    x, y, z = (1 + survey.reads(f"%ctaid.{axis}") for axis in "xyz")
+    return x, y, z
+
+
+def _lazily(usual: list[Shape], facts: Facts) -> Iterator[Shape]:
+    yield from usual
+    # An unusual size shows as the factor of the block's index, or as the length of an array.
+    kernel = facts.function
+    indices, sizes = set(), []
+    for instruction in kernel.instructions:
+        operands = instruction.operands
+        if instruction.opcode.name == "mov" and operands[1] == SpecialRegister("%ctaid", "x"):
+            indices.add(operands[0])
+        elif instruction.opcode.name in ("mul", "mad") and isinstance(operands[1], Register):
+            if operands[1] in indices and isinstance(operands[2], Integer):
+                sizes.append(operands[2].value)
+    for variable in kernel.variables:
+        if variable.space == "shared":
+            sizes += [variable.size_bytes // 4, variable.size_bytes // 4 * WARP_SIZE]
+    yield from [(size, 1, 1) for size in dict.fromkeys(sizes) if 1 < size <= MOST_THREADS][:3]

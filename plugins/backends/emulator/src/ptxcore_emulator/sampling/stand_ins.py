@@ -1,0 +1,80 @@
+"""What is still certain of an instruction that the emulator does not model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.flow import addresses, writes
+from ptxcore.ptx import Address, Symbol
+from ptxcore.trace import AsyncOperation, Taint
+from ptxcore_emulator.engine.access import Reach, locate
+from ptxcore_emulator.engine.arrays import count
+from ptxcore_emulator.engine.operands import source
+from ptxcore_emulator.engine.transfers import record
+from ptxcore_emulator.engine.values import Value, keys_of
+from ptxcore_emulator.instructions.mbarriers import Handle, arrive
+from ptxcore_emulator.semantics.forms import dtype_of
+
+if TYPE_CHECKING:
+    from ptxcore.ptx import Instruction
+    from ptxcore_emulator.engine.groups import Group
+
+# No box of a tensor map is smaller.
+_LEAST_TENSOR_BYTES = 16
+_ORDER_NOTHING = ("tcgen05", "tensormap", "tex", "tld4", "su", "multimem", "mma", "ldmatrix")
+_LIBRARY = ("vprintf", "malloc", "free")
+
+
+def give_tainted_results(group: Group, instruction: Instruction) -> None:
+    for register in writes(instruction):
+        data = np.zeros((1, 1), dtype_of(register.variable.type))
+        for key in keys_of(register):
+            group.registers[key] = Value(data, Taint.UNMODELLED)
+
+
+def keeps_order(group: Group, instruction: Instruction) -> bool:
+    """Do the instruction's part in synchronising threads. False if that part is not known."""
+    text = instruction.opcode.text
+    places = [(a, space) for a, space in addresses(instruction) if space == "shared" and a.base]
+    if "multicast" in text or "cta_group::2" in text:
+        return False
+    if text.startswith(("cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")) and places:
+        _tensor_copy(group, instruction, [address for address, _ in places])
+        return True
+    if text.startswith("tcgen05.commit"):
+        ((address, space),) = addresses(instruction)
+        handle = _handle(instruction, address, space)
+        for barrier, threads in handle.objects(group):
+            arrive(group, handle, barrier, threads, [1] * count(threads))
+        return True
+    if instruction.opcode.name == "call":
+        return any(isinstance(o, Symbol) and o.name in _LIBRARY for o in instruction.operands)
+    return text.startswith(_ORDER_NOTHING)
+
+
+def _handle(instruction: Instruction, address: Address, space: str) -> Handle:
+    assert address.base
+    return Handle.of(instruction, source(address.base, "u64"), address.offset, space)
+
+
+def _tensor_copy(group: Group, instruction: Instruction, places: list[Address]) -> None:
+    """The size of the box is in the tensor map, so only the tile's start is known to be touched."""
+    tile, loads = places[0], len(places) > 1
+    assert tile.base
+    base = group.registers[source(tile.base, "u64")]
+    reach = Reach(instruction, "shared", _LEAST_TENSOR_BYTES, _LEAST_TENSOR_BYTES, loads)
+    operation = AsyncOperation(group.site(instruction), per_thread=not loads)
+    for place in locate(group, reach, base, tile.offset)[0]:
+        record(group, reach, place, "write" if loads else "read", base.taint, operation=operation)
+    if not loads:
+        group.machine.flights["bulk"].start(group, operation)
+        return
+    for barrier, _ in _handle(instruction, places[1], "shared").objects(group):
+        # An earlier copy of the same phase may have let it complete.
+        late = barrier.landed and barrier.pending == barrier.expected
+        (barrier.landed[-1] if late else barrier.copies).append(operation)
+        barrier.counts_bytes = False
+        barrier.settle()
+    group.machine.changed = True

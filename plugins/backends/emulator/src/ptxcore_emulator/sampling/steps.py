@@ -1,0 +1,118 @@
+"""Where a step on samples differs from one on real values."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore.ptx import Instruction, Integer, Opcode, Register
+from ptxcore.trace import Taint
+from ptxcore_emulator.engine.arrays import bits_of, scalar
+from ptxcore_emulator.engine.doubts import carried
+from ptxcore_emulator.engine.operands import source
+from ptxcore_emulator.engine.values import Value
+from ptxcore_emulator.instructions.table import decode
+from ptxcore_emulator.semantics.forms import Array
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.code import Code, Step
+    from ptxcore_emulator.engine.groups import Group
+
+_ARITHMETIC = frozenset("add sub mul fma mad div rcp sqrt rsqrt ex2 lg2 sin cos tanh".split())
+# The type, the bits that vary, and those that are set: either sign, from 0.5 up to 2.
+_ORDINARY = {
+    "f32": (np.uint32, 0x80FF_FFFF, 0x3F00_0000),
+    "f64": (np.uint64, 0x801F_FFFF_FFFF_FFFF, 0x3FE0_0000_0000_0000),
+    "f16": (np.uint16, 0x87FF, 0x3800),
+    "f16x2": (np.uint32, 0x87FF_87FF, 0x3800_3800),
+    "bf16": (np.uint16, 0x80FF, 0x3F00),
+    "bf16x2": (np.uint32, 0x80FF_80FF, 0x3F00_3F00),
+}
+_ODD_FACTOR = 0x9E37_79B9_7F4A_7C15
+# A mask or field this wide only picks out a value, and says nothing of its range.
+_WHOLE_BYTE = 8
+
+
+def decode_for_samples(code: Code, index: int) -> Step:
+    instruction = code.instructions[index]
+    opcode, operands = instruction.opcode, instruction.operands
+    plain = instruction.guard is None and operands and type(operands[0]) is Register
+    if plain and (mixer := _mixer(opcode)):
+        step = _mixed(code, index, *mixer)
+    else:
+        step = decode(code, index)
+        if plain and type(operands[-1]) is Integer and _confines(instruction, operands[-1].value):
+            step = _confined(step, operands[0])
+    code.steps[index] = step
+    return step
+
+
+@functools.lru_cache(maxsize=8192)
+def _mixer(opcode: Opcode) -> tuple[Array, Array, Array] | None:
+    if opcode.name not in _ARITHMETIC or len(opcode.types) != 1 or opcode.types[0] not in _ORDINARY:
+        return None
+    dtype, varying, fixed = _ORDINARY[opcode.types[0]]
+    factor = (_ODD_FACTOR + 2 * zlib.crc32(opcode.name.encode())) & np.iinfo(dtype).max
+    return scalar(factor, dtype), scalar(varying, dtype), scalar(fixed, dtype)
+
+
+def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) -> Step:
+    """Floating-point arithmetic on samples gives a hash of its operands, in either order.
+
+    Samples are subnormal as floats, so the exact results would soon all be zero and look equal.
+    """
+    instruction = code.instructions[index]
+    target, *operands = instruction.operands
+    keys = [source(operand, instruction.opcode.types[0]) for operand in operands]
+    exact: list[Step] = []
+
+    def step(group: Group) -> bool | None:
+        registers = group.registers
+        values = [registers[key] for key in keys]
+        taint, doubtful = 0, False
+        for value in values:
+            taint |= value.taint
+            doubtful = doubtful or value.doubt is not None
+        if not taint & (Taint.DATA | Taint.UNMODELLED):
+            if not exact:
+                exact.append(decode(code, index))
+                code.steps[index] = step
+            return exact[0](group)
+        total = fixed
+        for value in values:
+            total = total + bits_of(value.data)
+        doubt = carried(group, instruction, values) if doubtful else None
+        registers[target] = Value(total * factor & varying | fixed, taint | Taint.RAW, doubt)
+        return None
+
+    return step
+
+
+def _confines(instruction: Instruction, number: int) -> bool:
+    """Whether the result has a narrow range that the kernel chose, whatever its input."""
+    opcode = instruction.opcode
+    unsigned = bool(opcode.types) and opcode.types[0][0] in "bu"
+    match opcode.name:
+        case "and":
+            whole = (1 << _WHOLE_BYTE) - 1
+            return 0 < number < 1 << 14 and number // (number & -number) != whole
+        case "bfe":
+            return unsigned and number < _WHOLE_BYTE
+        case "rem" | "min":
+            return unsigned and 0 < number < 1 << 14
+        case "shr":
+            return unsigned and 0 < int(opcode.types[0][1:]) - number < _WHOLE_BYTE
+    return False
+
+
+def _confined(inner: Step, target: object) -> Step:
+    def step(group: Group) -> None:
+        inner(group)
+        value = group.registers[target]
+        if value.taint & Taint.RAW:
+            group.registers[target] = Value(value.data, value.taint & ~Taint.RAW, value.doubt)
+
+    return step

@@ -1,0 +1,138 @@
+"""One kernel's trials: each is a launch with one block shape and one guess for its integers."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore.flow import Facts
+from ptxcore.trace import Launch, Region, Thread, TraceRequest
+from ptxcore_emulator.engine.arrays import at
+from ptxcore_emulator.engine.code import Code
+from ptxcore_emulator.engine.storage import Storage
+from ptxcore_emulator.sampling.memory import SampleImage, placed
+from ptxcore_emulator.sampling.parameters import fields_of, guessed
+from ptxcore_emulator.sampling.run import SampleRun
+from ptxcore_emulator.sampling.shapes import Shape, grid_for
+from ptxcore_emulator.sampling.survey import survey
+
+if TYPE_CHECKING:
+    from ptxcore.flow import Block
+    from ptxcore.ptx import Function, Located
+    from ptxcore_emulator.sampling.loops import Fork
+
+# What the largest GPUs allow a block.
+GUESSED_SHARED_BYTES = 227 * 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    rule: Rule
+    finding: Finding
+    trial: Trial
+
+    @property
+    def kind(self) -> Hashable:
+        """What stays the same when another launch shows the same fault."""
+        finding = self.finding
+        return self.rule.id, finding.at.start if finding.cause is None else finding.cause
+
+    @property
+    def is_advice(self) -> bool:
+        return (self.finding.severity or self.rule.severity) is Severity.ADVICE
+
+    @property
+    def arguments(self) -> str:
+        return self.finding.witness.arguments if self.finding.witness else "usual"
+
+
+class Trial:
+    def __init__(self, run: SampleRun, number: int, findings: list[tuple[Rule, Finding]]) -> None:
+        self.run, self.launch, self.record, self.number = run, run.launch, run.record, number
+        self.found = [Found(rule, finding, self) for rule, finding in findings]
+
+    def acquits(self, found: Found) -> bool:
+        """Whether the same threads came to the same instructions here, and all was well."""
+        if any(found.kind == each.kind for each in self.found):
+            return False
+        finding = found.finding
+        places = [finding.at, *(note.at for note in finding.related)]
+        threads = finding.witness.threads if finding.witness else ()
+        return all(self._brought(*pair) for pair in zip(threads, places, strict=False))
+
+    def _brought(self, thread: Thread, place: Located) -> bool:
+        masks = {each.start: masks for each, masks in self.record.masks.items()}.get(place.start)
+        if masks is None:
+            return any(each is place for each in self.record.executed())
+        row = int(np.ravel_multi_index(thread.block, self.launch.grid, order="F"))
+        column = int(np.ravel_multi_index(thread.thread, self.launch.block, order="F"))
+        return any(at(mask, min(row, len(mask) - 1), column) for mask in masks)
+
+
+class Trials:
+    def __init__(self, request: TraceRequest) -> None:
+        self.request, self.given = request, request.given
+        self.facts = request.context.facts(request.kernel)
+        self.survey = survey(request.context.module, request.kernel)
+        self.fields = {} if self.given.arguments is not None else fields_of(self.facts)
+        self._code = Code(self.facts)
+        self._callees = request.context.once(_callees)
+        self._forks: dict[Block, Fork] = {}
+        self._done: dict[tuple[Shape, int], Trial] = {}
+
+    @property
+    def guesses_integers(self) -> bool:
+        types = {field.type for fields in self.fields.values() for field in fields}
+        return bool(types - {"pointer", "f16", "f32", "f64"})
+
+    def of(self, block: Shape, number: int, *, wide: bool = False) -> Trial:
+        if (block, number) not in self._done:
+            self._done[block, number] = self._try(block, number, wide)
+        return self._done[block, number]
+
+    def with_block(self, block: Shape) -> list[Trial]:
+        return [trial for (shape, _), trial in self._done.items() if shape == block]
+
+    def _try(self, block: Shape, number: int, wide: bool) -> Trial:
+        request, given = self.request, self.given
+        shared = given.dynamic_shared_bytes
+        parts = {"grid": given.grid, "block": given.block, "shared": shared}
+        launch = Launch(
+            module=request.context.module,
+            kernel=request.kernel,
+            grid=given.grid or grid_for(self.survey),
+            block=block,
+            dynamic_shared_bytes=GUESSED_SHARED_BYTES if shared is None else shared,
+            sampled=True,
+            guessed=frozenset(
+                name
+                for name, part in (*parts.items(), ("arguments", given.arguments))
+                if part is None
+            ),
+        )
+        image = SampleImage(
+            launch.module, self._code_of, wide=wide, as_loaded=given.arguments is not None
+        )
+        image.given.update(given.symbols)
+        parameters = [guessed(*each, number, image.heap, wide=wide) for each in self.fields.items()]
+        for parameter, value in zip(launch.kernel.parameters, given.arguments or (), strict=False):
+            data = placed(value, image.heap)
+            parameters.append(Storage(Region(parameter.name, "param", len(data)), writable=False))
+            parameters[-1].write(0, len(data), np.frombuffer(data, np.uint8))
+        judge = request.judge(launch)
+        run = SampleRun(image, launch, parameters, judge, self.survey, self._forks, wide=wide)
+        run.execute()
+        return Trial(run, number, list(judge.findings()))
+
+    def _code_of(self, function: Function) -> Code:
+        return self._code if function is self.request.kernel else self._callees(function)
+
+
+def _callees(context: Context) -> Callable[[Function], Code]:
+    """Device functions are decoded once for all the kernels of a module."""
+    return functools.cache(lambda function: Code(Facts(function)))
