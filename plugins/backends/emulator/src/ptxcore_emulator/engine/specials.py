@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.machine import Machine
 
 _WARPS_PER_MULTIPROCESSOR = 64
+_RESERVED_BYTES = 1024
 
 
 def _coordinate(numbers: Array, shape: tuple[int, int, int], axis: int) -> Array | int:
@@ -63,6 +64,8 @@ def special(register: SpecialRegister) -> Computed:
     name = register.name
     if name in _CLOCK_SHIFTS:
         return Computed(lambda registers: _clock(registers.frame.machine, _CLOCK_SHIFTS[name]))
+    if name == "%reserved_smem_offset_1":
+        return Computed(lambda registers: _scratch(registers.frame.machine))
     compute = _STEADY.get(name) or _CLUSTER.get(name)
     if compute is None or register.component == "w":
         raise UnmodelledError(f"`{name}`")
@@ -85,6 +88,12 @@ def require_lone_blocks(machine: Machine, what: str) -> None:
     size = kernel.directive("reqnctapercluster")
     if math.prod(map(int, size.values)) > 1 if size else kernel.directive("explicitcluster"):
         raise UnmodelledError(f"{what} in a cluster of blocks")
+
+
+def _scratch(machine: Machine) -> Value:
+    """The shared memory that the driver keeps for cooperative groups."""
+    address, _ = machine.spaces.variable("reserved", "reserved", "shared", _RESERVED_BYTES)
+    return Value(scalar(address, np.uint32))
 
 
 def _clock(machine: Machine, shift: int) -> Value:

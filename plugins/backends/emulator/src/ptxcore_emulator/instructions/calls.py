@@ -80,6 +80,7 @@ def _enter(
     inner = Registers()
     inner.frame = frame
     returned: list[tuple[Variable, Operand]] = []
+    passed = [each.declaration for each in arguments if isinstance(each, Symbol)]
     for formal, actual in zip(
         [*function.parameters, *function.returns], [*arguments, *results], strict=True
     ):
@@ -87,6 +88,8 @@ def _enter(
         if formal.space == "param" and isinstance(variable, Variable) and variable.space == "param":
             # The caller's variable is dead once the call begins, so it serves as the callee's.
             frame.bound[formal] = address_of(outer.frame, variable)
+            if formal in function.returns and variable in passed:
+                raise UnmodelledError("one variable as both an argument and a result")
         elif formal in function.returns:
             returned.append((formal, actual))
         elif formal.space == "param":
