@@ -21,6 +21,18 @@ def harmless(rows: Rows, pairs: Pairs, order: Order, *, sampled: bool) -> Array:
     old = np.flatnonzero(pairs.writes & later_writes & ~logged)
     excused[old] = _equal(rows, pairs.later[old], pairs.later[old], "previous")
 
+    # A read that follows a plain write in the log stands or falls with that write.
+    if len(old := np.flatnonzero(pairs.writes & ~later_writes & ~logged)):
+        plain = np.flatnonzero(rows.of_entries(lambda entry: entry.use.kind == "write"))
+        cells, firsts = np.unique(rows.cell[plain], return_index=True)
+        old = old[np.isin(rows.cell[pairs.later[old]], cells)]
+        reads = pairs.later[old]
+        excused[old] = plain[firsts[np.searchsorted(cells, rows.cell[reads])]] < reads
+    # A summary has no values, so a write that repeats its write cannot be held against its read.
+    old = np.flatnonzero(~pairs.writes & ~logged)
+    old = old[np.isin(pairs.later[old], pairs.later[pairs.writes & ~logged])]
+    excused[old] = _equal(rows, pairs.later[old], pairs.later[old], "previous")
+
     mixed = np.flatnonzero((pairs.writes != later_writes) & logged)
     if len(mixed):
         reader = np.where(later_writes, pairs.row, pairs.later)[mixed]
@@ -44,11 +56,11 @@ def _equal(rows: Rows, left: Array, right: Array, side: str = "values") -> Array
 def _already_written(
     rows: Rows, stores: Array, reader: Array, writer: Array, order: Order
 ) -> Array:
-    """Whether the reader, or a lane of its warp that it has met since, wrote that value too."""
+    """Whether the reader, or a thread of its block that it has met since, wrote that value too."""
     excused = np.zeros(len(reader), bool)
     both = np.concatenate([stores, reader])
     times = rows.of_entries(lambda entry: entry.time)
-    for team in (1, WARP_SIZE):
+    for team in (1, WARP_SIZE, rows.width):
         teams, cells = rows.thread[both] // team, rows.cell[both]
         by_time = np.lexsort((both, teams, cells))
         is_store = by_time < len(stores)

@@ -71,15 +71,20 @@ class Order:
         known = self._shared(clocks.known, mask, WARP_SIZE)
         return Clocks(clocks.batch, clocks.block, warp, lanes, known)
 
-    def release(self, clocks: Clocks, row: int, threads: Array, time: int) -> int:
-        """What some threads of a block know, with all that they did up to `time`."""
+    def clocks_of(self, clocks: Clocks, row: int, threads: Array) -> Array:
+        """What barriers have told some threads of a block about each of its threads."""
         every = np.arange(self._width)
         in_warps = threads.reshape(-1, WARP_SIZE)
         own = (pick(clocks.warp, row, every) * threads).reshape(-1, WARP_SIZE)
-        known = np.maximum(own.max(axis=1), pick(clocks.block, row, 0)).repeat(WARP_SIZE)
+        known: Array = np.maximum(own.max(axis=1), pick(clocks.block, row, 0)).repeat(WARP_SIZE)
         if clocks.lanes is not None:
             lanes = pick(clocks.lanes, row, every).reshape(-1, WARP_SIZE, WARP_SIZE)
             known = np.maximum(known, (lanes * in_warps[..., None]).max(axis=1).ravel())
+        return known
+
+    def release(self, clocks: Clocks, row: int, threads: Array, time: int) -> int:
+        """What some threads of a block know, with all that they did up to `time`."""
+        known = self.clocks_of(clocks, row, threads)
         known[threads] = time + 1
         parents = () if clocks.known is None else set(clocks.known[row][threads].tolist()) - {0}
         self._knowledge.append(Knowledge(time + 1, (*parents,), clocks.batch.first + row, known))

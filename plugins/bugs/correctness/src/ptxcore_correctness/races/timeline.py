@@ -177,7 +177,13 @@ class Timeline:
         if access.ordering in _RELEASING and (scope == "cta" or access.scope in ("gpu", "sys")):
             times = np.full(len(columns), self.time)
         elif scope in state.fences:
-            times = pick(state.fences[scope], row, columns)
+            # Threads that fenced and then met these at a barrier release through them too.
+            fences = pick(state.fences[scope], row, np.arange(self.width))
+            own = np.zeros(self.width, bool)
+            own[columns] = True
+            met = fences < self.order.clocks_of(state.clocks, row, own)
+            columns = np.flatnonzero(own | met)
+            times = fences[columns]
         else:
             return
         for time, some in runs(times):
