@@ -16,7 +16,9 @@ from ..emulator.kernels import found, launch, nvcc, ptx, rules
 IDIOMS = {
     "global-race": "last_block fence_then_barrier lock look_back volatile_flag equal_values"
     " equal_leaders block_atomics",
-    "shared-race": "shared_lock shared_flag split_barrier tiles some_lanes barrier_copy pipeline",
+    "shared-race": "shared_lock shared_flag split_barrier tiles some_lanes",
+    # Which it is depends on the instructions that the target has for the copy.
+    "shared-race async-hazard": "barrier_copy pipeline",
     "uninitialized-read": "partial_tile local_array padding",
     "out-of-bounds": "after_free",
 }
@@ -44,7 +46,8 @@ def test_idioms(device, flags):
             if alarms := found(device, module.get_kernel(name), data, grid=3, block=64):
                 wrong[name] = [(each.message, each.location.instruction) for each in alarms]
             data[0] = 1
-            if rule not in rules(device, module.get_kernel(name), data, grid=3, block=64):
+            broken = rules(device, module.get_kernel(name), data, grid=3, block=64)
+            if broken.isdisjoint(rule.split()):
                 wrong[f"broken {name}"] = "missed"
     # A known false alarm: a debug build copies padding a word at a time, like any other data.
     assert set(wrong) == ({"padding"} if "-G" in flags else set()), wrong
