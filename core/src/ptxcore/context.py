@@ -12,7 +12,7 @@ from ptxcore.flow import Facts
 if TYPE_CHECKING:
     from ptxcore.architecture import Architecture
     from ptxcore.inputs import KnownLaunch
-    from ptxcore.ptx import Function, Module, Version
+    from ptxcore.ptx import Function, Instruction, Module, Version
 
 _Result = TypeVar("_Result")
 
@@ -49,6 +49,7 @@ class Context:
         self._options_read: set[str] = set()
         self._facts: Facts | None = None
         self._uncollected = 0
+        self._executed: set[Instruction] = set()
         self._results: dict[object, Any] = {}
 
     @property
@@ -85,6 +86,14 @@ class Context:
                 self._uncollected = 0
             self._uncollected += len(function.instructions)
         return self._facts
+
+    def executed(self, instruction: Instruction) -> bool:
+        """Whether a trace of this check reached the instruction; never, with no tracer.
+
+        For function checks: a kernel's run after it was explored, and a device function's after
+        all kernels were.
+        """
+        return instruction in self._executed
 
     def once(self, analysis: Callable[[Context], _Result]) -> _Result:
         """The result of `analysis(self)`, computed once however many rules ask for it."""

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import pluggy
 
@@ -23,8 +23,11 @@ from ptxcore.errors import PtxcoreError
 from ptxcore.inputs import InputReader
 from ptxcore.rules import Rule, Severity
 
+if TYPE_CHECKING:
+    from ptxcore.trace import Tracer
+
 _Item = TypeVar("_Item")
-_Named = TypeVar("_Named", BackendFactory, InputReader, Command)
+_Named = TypeVar("_Named", BackendFactory, InputReader, Command, "Tracer")
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
@@ -42,6 +45,7 @@ class InstalledPlugin:
     backends: Sequence[str] = ()
     inputs: Sequence[str] = ()
     commands: Sequence[str] = ()
+    tracers: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +68,7 @@ class Plugins:
     backends: Mapping[str, BackendFactory] = field(default_factory=dict)
     readers: Mapping[str, InputReader] = field(default_factory=dict)
     commands: Mapping[str, Command] = field(default_factory=dict)
+    tracers: Mapping[str, Tracer] = field(default_factory=dict)  # the first one serves
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
@@ -135,6 +140,11 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
     backends = _new(hooks.ptxcore_backends, BackendFactory, plugins.backends, "a backend")
     readers = _new(hooks.ptxcore_inputs, InputReader, plugins.readers, "an input reader")
     commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
+    tracers: dict[str, Tracer] = {}
+    if hooks.ptxcore_tracers.get_hookimpls():
+        from ptxcore import trace
+
+        tracers = _new(hooks.ptxcore_tracers, trace.Tracer, plugins.tracers, "a tracer")
 
     plugin = InstalledPlugin(
         name=entry_point.name,
@@ -146,6 +156,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         backends=tuple(backends),
         inputs=tuple(readers),
         commands=tuple(commands),
+        tracers=tuple(tracers),
     )
     by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
     return dataclasses.replace(
@@ -155,6 +166,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         backends=dict(sorted({**plugins.backends, **backends}.items())),
         readers={**plugins.readers, **readers},
         commands={**plugins.commands, **commands},
+        tracers={**plugins.tracers, **tracers},
         installed=(*plugins.installed, plugin),
     )
 

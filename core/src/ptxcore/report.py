@@ -19,6 +19,9 @@ class Report:
     strict: bool = False
     skipped: tuple[SkippedRule, ...] = ()
     failures: tuple[Failure, ...] = ()
+    # The kernels that were to be covered and were not, each with its path, and whether that fails.
+    _gaps: tuple[tuple[str, KernelReport], ...] = ()
+    _lacks_coverage: bool = False
 
     @property
     def findings(self) -> list[ReportedFinding]:
@@ -32,9 +35,10 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Everything was checked, and there is no error and no warning."""
+        """Everything was checked, with the coverage required, and there is no error or warning."""
         counts = self.counts
-        return not (self.failures or counts[Severity.ERROR] or counts[Severity.WARNING])
+        found = counts[Severity.ERROR] or counts[Severity.WARNING]
+        return not (self.failures or found or self._lacks_coverage)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -94,11 +98,18 @@ class ReportedFinding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReportedWitness:
-    """One case of a fault: each thread's `%tid`, the `%ctaid` of each, and the address."""
+    """One case of a fault: each thread's `%tid`, the `%ctaid` of each, and the address.
+
+    `launch` says in words what `check` ran, and `command` is a `ptxcore run` that shows the fault.
+    """
 
     threads: tuple[tuple[int, ...], ...] = ()
     blocks: tuple[tuple[int, ...], ...] = ()
     address: str | None = None
+    launch: str | None = None
+    command: str | None = None
+    # The command's flags. They hold for any file with this text, so they can be cached.
+    _replay: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

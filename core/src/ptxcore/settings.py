@@ -9,10 +9,13 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ptxcore.checking.files import read_own, validated
-from ptxcore.errors import PtxcoreError
+from ptxcore.errors import InputError, PtxcoreError
+
+if TYPE_CHECKING:
+    from ptxcore.specs import LaunchSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,42 @@ class Allowance:
 
 
 @dataclass(frozen=True, kw_only=True)
+class KernelLaunch:
+    """How the kernels that match a pattern are launched, in the words of the launch flags."""
+
+    __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
+
+    kernel: str
+    grid: int | str | tuple[int, ...] | None = None
+    block: int | str | tuple[int, ...] | None = None
+    shared: int | None = None
+    args: tuple[str, ...] | None = None
+    symbols: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            self.spec()
+        except InputError as error:
+            raise ValueError(str(error)) from error
+
+    def spec(self) -> LaunchSpec:
+        from ptxcore.specs import parse_launch
+
+        return parse_launch(self.grid, self.block, self.shared, self.args, self.symbols)
+
+    def beside(self, file: Path) -> KernelLaunch:
+        """With the paths of its `.npy` files taken from the settings file's folder."""
+        from ptxcore.specs import spelt
+
+        spec = self.spec()
+        return dataclasses.replace(
+            self,
+            args=self.args and tuple(spelt(each, file.parent) for each in spec.arguments or ()),
+            symbols=tuple(f"{name}={spelt(each, file.parent)}" for name, each in spec.symbols),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keys of a settings file, with `_` for `-`."""
 
@@ -46,7 +85,9 @@ class Settings:
     exclude: tuple[str, ...] = ()
     baseline: str | None = None
     required_plugins: tuple[str, ...] = ()
+    require_coverage: bool = False
     allow: tuple[Allowance, ...] = ()
+    launch: tuple[KernelLaunch, ...] = ()
 
     def as_table(self) -> dict[str, Any]:
         return {key.replace("_", "-"): value for key, value in dataclasses.asdict(self).items()}
@@ -137,6 +178,8 @@ class Projects:
         if table and file:
             fields = {key.replace("-", "_"): value for key, value in table.items()}
             settings = validated(Settings, json.dumps(fields, default=str), file)
+            launches = tuple(each.beside(file) for each in settings.launch)
+            settings = dataclasses.replace(settings, launch=launches)
             if settings.baseline:
                 baseline = str(file.parent / settings.baseline)
                 settings = dataclasses.replace(settings, baseline=baseline)

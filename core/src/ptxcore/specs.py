@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from ptxcore.errors import InputError
@@ -31,6 +32,7 @@ _SCALAR = re.compile(r"(\w+):(.*)", re.DOTALL)
 _SHOWN_CHARACTERS = 60
 
 Triple: TypeAlias = tuple[int, int, int]
+Shape: TypeAlias = int | str | Sequence[int]
 Spec: TypeAlias = "Scalar | Array | ArrayFile | Null | Struct"
 
 
@@ -79,6 +81,74 @@ class LaunchSpec:
     shared_bytes: int | None = None
     arguments: tuple[Spec, ...] | None = None
     symbols: tuple[tuple[str, Spec], ...] = ()
+
+    def leaves(self) -> Iterator[Scalar | Array | ArrayFile | Null]:
+        """The arguments and symbols, with each structure's members in its place."""
+        pending = [*(self.arguments or ()), *(spec for _, spec in self.symbols)]
+        for spec in pending:
+            if isinstance(spec, Struct):
+                pending += spec.members
+            else:
+                yield spec
+
+    def files(self) -> list[str]:
+        return [spec.path for spec in self.leaves() if isinstance(spec, ArrayFile)]
+
+    def flags(self) -> Iterator[str]:
+        """The words of a command line that gives this launch."""
+        for flag, shape in (("--grid", self.grid), ("--block", self.block)):
+            if shape:
+                yield from (flag, ",".join(map(str, shape)).removesuffix(",1").removesuffix(",1"))
+        if self.shared_bytes is not None:
+            yield from ("--shared", str(self.shared_bytes))
+        for spec in self.arguments or ():
+            yield from ("--arg", spelt(spec))
+        for name, spec in self.symbols:
+            yield from ("--symbol", f"{name}={spelt(spec)}")
+
+
+def parse_launch(
+    grid: Shape | None,
+    block: Shape | None,
+    shared: int | None,
+    arguments: Iterable[str] | None,
+    symbols: Iterable[str] | None,
+) -> LaunchSpec:
+    """A launch from settings or from Python's keywords."""
+    if isinstance(arguments, str) or isinstance(symbols, str):
+        raise TypeError("the arguments and symbols of a launch are lists of specs")
+    shapes = [
+        None
+        if shape is None
+        else parse_shape(shape if isinstance(shape, str) else ",".join(map(str, _listed(shape))))
+        for shape in (grid, block)
+    ]
+    return LaunchSpec(
+        grid=shapes[0],
+        block=shapes[1],
+        shared_bytes=None if shared is None else parse_bytes(str(shared)),
+        arguments=None if arguments is None else tuple(map(parse_spec, arguments)),
+        symbols=tuple(map(parse_symbol, symbols or ())),
+    )
+
+
+def spelt(spec: Spec, folder: Path | None = None) -> str:
+    """Text that parses to the spec, with the paths in it taken from `folder`."""
+    match spec:
+        case Scalar(element, value):
+            return f"{element.replace('s', 'i')}:{value}"
+        case Array(element, shape, fill):
+            filled = "" if str(fill) == "0" else f"={fill}"
+            return f"{element.replace('s', 'i')}[{','.join(map(str, shape))}]{filled}"
+        case ArrayFile(path):
+            return f"@{folder / path if folder else path}"
+        case Struct(members):
+            return "{" + ",".join(spelt(member, folder) for member in members) + "}"
+    return "null"
+
+
+def _listed(shape: int | Sequence[int]) -> Sequence[int]:
+    return shape if isinstance(shape, Sequence) else [shape]
 
 
 def parse_shape(text: str) -> Triple:

@@ -1,13 +1,16 @@
 """Checks many inputs, each under its own settings, and gathers one report."""
 
 # `os.path` answers False where pathlib raises: a name too long, a folder that may not be read.
-# ruff: noqa: PTH112
+# ruff: noqa: PTH112, PTH113
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ptxcore.checking import names
 from ptxcore.checking.baseline import Baseline
@@ -24,6 +27,9 @@ from ptxcore.plugins import Plugins
 from ptxcore.report import Failure, FileReport, Report
 from ptxcore.settings import Project, Projects
 
+if TYPE_CHECKING:
+    from ptxcore.specs import LaunchSpec
+
 
 class Batch:
     """Add inputs, then `run`. Settings that cannot be honoured raise before any work is done."""
@@ -37,6 +43,7 @@ class Batch:
         options: Mapping[str, Sequence[str]] | None = None,
         cache: Cache | None = None,
         write_baseline: bool = False,
+        launch: LaunchSpec | None = None,
     ) -> None:
         self._plugins = plugins
         self._projects = projects
@@ -44,6 +51,10 @@ class Batch:
         self._options = options or {}
         self._cache = cache
         self._write_baseline = write_baseline
+        self._launch = launch
+        self._digests: dict[str, str] = {}
+        # By job: the file that `ptxcore run` would be given, and all the modules in it.
+        self._files: dict[int, tuple[InputRequest, Sequence[Source]]] = {}
         self._mandatory = {rule.id for rule in plugins.rules.values() if rule.mandatory}
         self._plans: dict[Project, Plan] = {}
         self._baselines: dict[str, Baseline] = {}
@@ -63,14 +74,28 @@ class Batch:
             if not self._projects.of(file).excludes(file):
                 self._add_file(file)
 
-    def add_source(self, source: Source) -> None:
-        self.jobs.append(Job(source, self._plan_for(source.name), self._cache))
+    def add_source(self, source: Source, *, replays: bool = False) -> None:
+        plan = self._plan_for(source.name)
+        arrays = self._array_digests(plan) if self._cache else ()
+        self.jobs.append(Job(source, plan, self._cache, arrays, replays))
+
+    def _array_digests(self, plan: Plan) -> tuple[str, ...]:
+        launches = filter(None, [plan.launch, *(spec for _, spec in plan.launches)])
+        paths = [path for launch in launches for path in launch.files()]
+        for path in paths:
+            if path not in self._digests:
+                self._digests[path] = _digest_of(path)
+        return tuple(self._digests[path] for path in paths)
 
     def _plan_for(self, path: str) -> Plan:
         project = self._projects.of(path)
         if project not in self._plans:
             self._plans[project] = plan_for(
-                project.settings, self._plugins, self._entries, project.must_answer
+                project.settings,
+                self._plugins,
+                self._entries,
+                project.must_answer,
+                launch=self._launch,
             )
             self._open_baseline(project.settings.baseline)
         return self._plans[project]
@@ -90,18 +115,37 @@ class Batch:
             self._failures += outcome.failures
             skipped += outcome.skipped
             if outcome.file:
-                checked.append((outcome.file, self.jobs[index].plan))
+                checked.append((self._with_commands(outcome.file, index), self.jobs[index].plan))
         self._require_work([file for file, _ in checked])
         if self._write_baseline:
             self._record(checked)
         if self._cache:
             self._cache.prune()
+        gaps = tuple(
+            (file.path, kernel)
+            for file, plan in checked
+            if plan.judges or self._requires_coverage(file.path)
+            for kernel in file.kernels
+            if kernel.coverage != "full"
+        )
         return Report(
             files=tuple(self._without_known(file) for file, _ in checked),
             strict=any(project.settings.strict for project in self._plans),
             skipped=tuple(dict.fromkeys(skipped)),
             failures=tuple(dict.fromkeys(self._failures)),
+            _gaps=gaps,
+            _lacks_coverage=any(self._requires_coverage(path) for path, _ in gaps),
         )
+
+    def _requires_coverage(self, path: str) -> bool:
+        return self._projects.of(path).settings.require_coverage
+
+    def _with_commands(self, file: FileReport, job: int) -> FileReport:
+        if not any(finding.witness and finding.witness._replay for finding in file.findings):
+            return file
+        from ptxcore.checking.commands import with_commands
+
+        return with_commands(file, self.jobs[job].source, *self._files[job], self._plugins)
 
     def _add_file(self, path: str) -> None:
         if (identity := os.path.realpath(path)) in self.real_paths:
@@ -109,8 +153,10 @@ class Batch:
         self.real_paths.add(identity)
         request = InputRequest(path=path, arch=self._plan_for(path).arch, options=self._options)
         try:
-            for source in sources_of(request, self._plugins.readers.values(), self._cache):
-                self.add_source(source)
+            sources = sources_of(request, self._plugins.readers.values(), self._cache)
+            for source in sources:
+                self._files[len(self.jobs)] = request, sources
+                self.add_source(source, replays=os.path.isfile(path))
         except InputError as error:
             for message in causes_of(error):
                 self.fail(path, message)
@@ -148,6 +194,14 @@ class Batch:
                 baseline.record(file, {*plan.rules, UNUSED_SUPPRESSION.id} - self._mandatory)
         for baseline in self._baselines.values():
             baseline.save()
+
+
+def _digest_of(path: str) -> str:
+    """Empty for a file that cannot be read, which the kernel that needs it will report."""
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), Path(path).open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    return ""
 
 
 def causes_of(error: InputError) -> list[str]:

@@ -12,7 +12,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from ptxcore.checking.faults import package_of
 from ptxcore.checking.files import write_whole
 from ptxcore.checking.plan import Plan
 from ptxcore.errors import PtxcoreError
-from ptxcore.inputs import KnownLaunch
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import SourcePosition
 from ptxcore.report import (
@@ -55,8 +54,8 @@ class Cache:
             folder = platformdirs.user_cache_dir("ptxcore", appauthor=False)
         return cls(Path(folder), _digest(repr(list(_code_stamps(plugins)))))
 
-    def entry(self, data: bytes, plan: Plan, launches: Sequence[KnownLaunch] = ()) -> Path:
-        return self.entry_for(f"{plan!r} {launches!r} {hashlib.sha256(data).hexdigest()}")
+    def entry(self, data: bytes, plan: Plan, *further: object) -> Path:
+        return self.entry_for(f"{plan!r} {further!r} {hashlib.sha256(data).hexdigest()}")
 
     def entry_for(self, key: str) -> Path:
         return self.folder / (_digest(f"{self.code} {key}") + _SUFFIX)
@@ -106,6 +105,7 @@ def _code_stamps(plugins: Plugins) -> Iterator[object]:
     yield sys.version
     yield [(plugin.name, plugin.version, plugin.rules) for plugin in plugins.installed]
     code: list[object] = [Cache, *(plugin.module for plugin in plugins.installed)]
+    code += [tracer.explore for tracer in plugins.tracers.values()]
     for rule in plugins.rules.values():
         code += [*rule.module_checks, *rule.function_checks]
         code += [part for pair in rule.trace_checks for part in pair]
@@ -147,6 +147,7 @@ def _finding(fields: dict[str, Any]) -> ReportedFinding:
     )
     if witness := fields["witness"]:
         coordinates = {key: tuple(map(tuple, witness[key])) for key in ("threads", "blocks")}
+        witness["_replay"] = tuple(witness["_replay"])
         fields["witness"] = ReportedWitness(**witness | coordinates)
     return ReportedFinding(**fields)
 

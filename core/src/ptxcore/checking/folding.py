@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from ptxcore.checking.locations import locate, source_lines
 from ptxcore.ptx import Function, Instruction, Module
 from ptxcore.report import ReportedFinding, ReportedNote, ReportedWitness
-from ptxcore.rules import Finding, Rule, Severity, Witness
+from ptxcore.rules import Finding, Rule, Severity
 
 MAX_LISTED_REPEATS = 20
 
 
-def fold(module: Module, found: Iterable[tuple[Rule, Finding]]) -> tuple[ReportedFinding, ...]:
-    """The findings to report, in text order."""
+def fold(
+    module: Module,
+    found: Iterable[tuple[Rule, Finding]],
+    witness: Callable[[Finding], ReportedWitness | None] | None = None,
+) -> tuple[ReportedFinding, ...]:
+    """The findings to report, in text order. `witness` is asked about the first of each."""
     groups: dict[Hashable, tuple[Rule, Function | None, list[Finding]]] = {}
     for rule, finding in sorted(found, key=lambda pair: (pair[1].at.start, pair[0].id)):
         function = module.function_at(finding.at.start)
@@ -22,7 +26,7 @@ def fold(module: Module, found: Iterable[tuple[Rule, Finding]]) -> tuple[Reporte
         copies = groups.setdefault(key, (rule, function, []))[2]
         if not copies or copies[-1].at.start != finding.at.start:
             copies.append(finding)
-    return tuple(_reported(module, *group) for group in groups.values())
+    return tuple(_reported(module, *group, witness or witness_of) for group in groups.values())
 
 
 def _origin(module: Module, rule: Rule, finding: Finding) -> Hashable:
@@ -37,7 +41,11 @@ def _origin(module: Module, rule: Rule, finding: Finding) -> Hashable:
 
 
 def _reported(
-    module: Module, rule: Rule, function: Function | None, copies: list[Finding]
+    module: Module,
+    rule: Rule,
+    function: Function | None,
+    copies: list[Finding],
+    witness: Callable[[Finding], ReportedWitness | None],
 ) -> ReportedFinding:
     first = copies[0]
     return ReportedFinding(
@@ -53,11 +61,13 @@ def _reported(
         ),
         count=len(copies),
         repeats=tuple(locate(module, copy.at) for copy in copies[1 : 1 + MAX_LISTED_REPEATS]),
-        witness=_witness(first.witness) if first.witness else None,
+        witness=witness(first),
     )
 
 
-def _witness(witness: Witness) -> ReportedWitness:
+def witness_of(finding: Finding) -> ReportedWitness | None:
+    if (witness := finding.witness) is None:
+        return None
     # A rule's coordinates may be NumPy's integers, which JSON does not take.
     return ReportedWitness(
         threads=tuple(tuple(map(int, each.thread)) for each in witness.threads),

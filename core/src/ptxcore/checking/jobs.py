@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ptxcore.checking.cache import Cache
 from ptxcore.checking.faults import describe_exception
@@ -29,11 +31,21 @@ installed_plugins = functools.cache(load_plugins)
 
 @dataclass(frozen=True)
 class Job:
-    """One input and what to do with it. Jobs and outcomes can be pickled."""
+    """One input and what to do with it. Jobs and outcomes can be pickled.
+
+    `arrays` holds a digest of each `.npy` file of the plan. `replays` is for an input that
+    `ptxcore run` could be given.
+    """
 
     source: Source
     plan: Plan
     cache: Cache | None = None
+    arrays: tuple[str, ...] = ()
+    replays: bool = False
+
+    def cache_entry(self, data: bytes) -> Path | None:
+        further = self.source.launches, self.arrays, self.replays
+        return self.cache.entry(data, self.plan, *further) if self.cache else None
 
     def failed(self, message: str) -> Outcome:
         return Outcome(None, (Failure(message=message, path=self.source.name),))
@@ -43,15 +55,21 @@ def run_job(job: Job, plugins: Plugins | None = None) -> Outcome:
     """Check one input, by default with this process's own plugins. Any Executor can call it."""
     try:
         data = job.source.read()
-        entry = job.cache.entry(data, job.plan, job.source.launches) if job.cache else None
+        entry = job.cache_entry(data)
         text = text_of(data)
         del data  # as large as the text, and the tree is still to come
         with collector_paused():
             runner = Runner(
-                parse(text), job.plan, plugins or installed_plugins(), launches=job.source.launches
+                parse(text),
+                job.plan,
+                plugins or installed_plugins(),
+                launches=job.source.launches,
+                replays=job.replays,
             )
             outcome = runner.run(job.source.name)
             del runner  # so that the collector does not wake up to a live tree
+            if job.plan.judges:  # collecting between kernels has made the tree older
+                gc.collect(1)
     except InputError as error:
         return job.failed(str(error))
     except Exception as error:  # noqa: BLE001 - the other inputs are still worth checking
@@ -87,8 +105,8 @@ def available_cores() -> int:
 def _remembered(job: Job) -> Outcome | None:
     if job.cache:
         with contextlib.suppress(InputError):  # running the job reports it
-            entry = job.cache.entry(job.source.read(), job.plan, job.source.launches)
-            if file := job.cache.load(entry, job.source.name):
+            entry = job.cache_entry(job.source.read())
+            if entry and (file := job.cache.load(entry, job.source.name)):
                 return Outcome(file)
     return None
 

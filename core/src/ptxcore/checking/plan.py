@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ptxcore.checking.names import matches
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
@@ -14,6 +15,9 @@ from ptxcore.ptx import Function, Version
 from ptxcore.report import SkippedRule
 from ptxcore.rules import Finding, Rule, Severity
 from ptxcore.settings import Settings
+
+if TYPE_CHECKING:
+    from ptxcore.specs import LaunchSpec
 
 # Settings may ignore one of these on a machine where no plugin gives it.
 _STANDARD_GROUPS = ("validity", "correctness", "performance", "tidiness")
@@ -37,6 +41,9 @@ class Plan:
     bugs_only: bool
     reports_unused_suppressions: bool
     ignores_errors: bool
+    judges: tuple[str, ...] = ()  # the rules that watch a tracer's launches; none, if none is run
+    launches: tuple[tuple[str, LaunchSpec], ...] = ()  # from the settings, each with its pattern
+    launch: LaunchSpec | None = None  # from the command line
 
     def wants(self, rule: Rule, finding: Finding) -> bool:
         return not (self.bugs_only and (finding.severity or rule.severity) == Severity.ADVICE)
@@ -56,7 +63,11 @@ def plan_for(
     plugins: Plugins,
     entries: Iterable[str] = (),
     must_answer: Iterable[str] = (),
+    *,
+    launch: LaunchSpec | None = None,
+    sanitizes: bool = False,
 ) -> Plan:
+    """A plan that `sanitizes` has its traces from a real launch, and so needs no tracer."""
     _require_plugins(settings.required_plugins, plugins)
     installed = list(plugins.rules.values())
     if not installed:
@@ -70,8 +81,21 @@ def plan_for(
 
     chosen = [rule for rule in installed if _is_chosen(rule, settings)]
     given = {"architectures"} if plugins.architectures else set()
-    unmet = {rule: tuple(need for need in rule.needs if need not in given) for rule in chosen}
+    if plugins.tracers or sanitizes:
+        given.add("traces")
+    elif launch:
+        raise PtxcoreError("a launch needs traces, which no plugin gives; install ptxcore-emulator")
+    unmet = {rule: _unmet(rule, given) for rule in chosen}
     _require_runnable(settings, unmet)
+    watching = [rule for rule in chosen if rule.trace_checks and not unmet[rule]]
+    judges = []
+    if watching and plugins.tracers:
+        # A tracer settles on a launch by what it finds, which must not depend on the selection.
+        judges = [
+            rule.id
+            for rule in installed
+            if rule in watching or (_is_default_judge(rule) and not _unmet(rule, given))
+        ]
     return Plan(
         rules=tuple(rule.id for rule in chosen if not unmet[rule]),
         skipped=tuple(SkippedRule(rule=r.id, needs=needs) for r, needs in unmet.items() if needs),
@@ -86,7 +110,20 @@ def plan_for(
             rule.severity is Severity.ERROR and _is_named(rule, settings.ignore)
             for rule in installed
         ),
+        judges=tuple(judges),
+        launches=tuple((each.kernel, each.spec()) for each in settings.launch if judges),
+        launch=launch if judges else None,
     )
+
+
+def _unmet(rule: Rule, given: Collection[str]) -> tuple[str, ...]:
+    only_traces = rule.trace_checks and not (rule.module_checks or rule.function_checks)
+    needs = dict.fromkeys([*rule.needs, *["traces"] * bool(only_traces)])
+    return tuple(need for need in needs if need not in given)
+
+
+def _is_default_judge(rule: Rule) -> bool:
+    return bool(rule.trace_checks) and not rule.opt_in and rule.severity is not Severity.ADVICE
 
 
 def _is_named(rule: Rule, names: Collection[str]) -> bool:

@@ -5,21 +5,26 @@ from __future__ import annotations
 import contextlib
 import gc
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 from ptxcore.checking import names
 from ptxcore.checking.faults import describe_crash, require_finding
 from ptxcore.checking.folding import fold
+from ptxcore.checking.overlap import Found, from_one_kernel, without_twins
 from ptxcore.checking.plan import Plan
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION, Suppressions
 from ptxcore.context import Context, FunctionTooLargeError
 from ptxcore.inputs import KnownLaunch
 from ptxcore.plugins import Plugins
 from ptxcore.ptx import Comment, Function, Module
-from ptxcore.report import Failure, FileReport, KernelReport, SkippedRule
+from ptxcore.report import Failure, FileReport, KernelReport, ReportedWitness, SkippedRule
 from ptxcore.rules import Finding, Rule, Severity
 
+if TYPE_CHECKING:
+    from ptxcore.checking.exploring import Explorer
+
+NOT_VALID = "not executed: the module is not valid PTX"
 NOT_EXECUTED = "not executed: only static rules ran"
 NOT_INTACT = "not analysed: a statement does not parse or a name does not resolve"
 
@@ -48,7 +53,10 @@ def collector_paused() -> Iterator[None]:
 
 
 class Runner:
-    """One module's run. With `propagate`, a faulty check's exception reaches the caller."""
+    """One module's run. With `propagate`, a faulty check's exception reaches the caller.
+
+    With `replays`, it looks for a real launch that shows each finding of a trace.
+    """
 
     def __init__(
         self,
@@ -59,12 +67,15 @@ class Runner:
         launches: Iterable[KnownLaunch] = (),
         propagate: bool = False,
         obeys_comments: bool = True,
+        replays: bool = False,
     ) -> None:
         self._module = module
         self._plan = plan
         self._plugins = plugins
         self._propagate = propagate
         self._obeys_comments = obeys_comments
+        self._replays = replays
+        self._explorer: Explorer | None = None
         self._rules = [plugins.rules[name] for name in plan.rules]
         self._context = Context(
             module,
@@ -79,7 +90,7 @@ class Runner:
             if plan.entries and not any(names.matches(kernel.name, glob) for glob in plan.entries)
         }
         self._bodies = [f for f in module.functions if f.body and f not in self._unpicked]
-        self._found: list[tuple[Rule, Finding]] = []
+        self._found: list[Found] = []
         self._crashes: dict[Rule, str] = {}
         self._skipped: list[SkippedRule] = []
 
@@ -88,39 +99,77 @@ class Runner:
         for rule in self._rules:
             for module_check in rule.module_checks:
                 self._run_check(rule, module_check, module)
-        # Function by function, so that all rules share its facts before they are dropped.
-        for function in self._bodies:
-            for rule in self._rules if function.intact else ():
-                for function_check in rule.function_checks:
-                    self._run_check(rule, function_check, function)
+        if self._plan.judges:
+            self._check_with_traces()
+        else:
+            self._check_functions(self._rules, self._bodies)
 
         kept, suppressed = self._without_suppressed()
         file = FileReport(
             path=path,
             lines=module.line_count,
-            kernels=tuple(
-                KernelReport(
-                    name=kernel.name,
-                    coverage="none",
-                    reason=NOT_EXECUTED if kernel.intact else NOT_INTACT,
-                    assumptions=tuple(_assumptions(self._context.launches.get(kernel.name))),
-                )
-                for kernel in self._bodies
-                if kernel.is_kernel
-            ),
-            findings=fold(module, kept),
+            kernels=tuple(self._coverage(kernel) for kernel in self._bodies if kernel.is_kernel),
+            findings=fold(module, (each[:2] for each in kept), self._witnesses(kept)),
             suppressed=suppressed,
         )
         messages = [*self._crashes.values(), *self._silent_gaps(kept)]
+        messages += self._explorer.failures if self._explorer else ()
         failures = [Failure(message=message, path=path) for message in messages]
         # A rule may give up on a broken module before it looks at the options.
-        if not (failures or any(_severity(*pair) == Severity.ERROR for pair in self._found)):
+        if not (failures or any(each.severity == Severity.ERROR for each in self._found)):
             failures += [
                 Failure(message=f"no rule that ran answers --{option}; the validity rules do")
                 for option in self._plan.must_answer
                 if option not in self._context._options_read
             ]
-        return Outcome(file, tuple(failures), tuple(self._skipped))
+        return Outcome(file, tuple(failures), tuple(dict.fromkeys(self._skipped)))
+
+    def _check_functions(self, rules: list[Rule], functions: list[Function]) -> None:
+        # Function by function, so that all rules share its facts before they are dropped.
+        for function in functions:
+            for rule in rules if function.intact else ():
+                for function_check in rule.function_checks:
+                    self._run_check(rule, function_check, function)
+
+    def _check_with_traces(self) -> None:
+        self._check_functions([r for r in self._rules if r.group == "validity"], self._bodies)
+        others = [rule for rule in self._rules if rule.group != "validity"]
+        kernels = [function for function in self._bodies if function.is_kernel]
+        intact = [kernel for kernel in kernels if kernel.intact]
+        if not (intact and self._is_valid()):
+            self._check_functions(others, self._bodies)
+            return
+        from ptxcore.checking.exploring import Explorer
+        from ptxcore.checking.given import given_launches
+
+        context, plan = self._context, self._plan
+        given = given_launches(intact, context, plan)
+        self._explorer = explorer = Explorer(
+            context, plan, self._plugins, given, self._judge_crashed, propagate=self._propagate
+        )
+        for kernel in intact:
+            explorer.explore(kernel)
+            self._check_functions(others, [kernel])
+        self._check_functions(others, [each for each in self._bodies if not each.is_kernel])
+        self._found += explorer.found
+
+    def _is_valid(self) -> bool:
+        """A tracer relies on valid PTX, so this also asks the validity rules that are left out."""
+        unplanned = [
+            rule.id
+            for rule in self._plugins.rules.values()
+            if rule.group == "validity"
+            and rule.severity is Severity.ERROR
+            and rule not in self._rules
+            and (self._plugins.architectures or not rule.needs)
+        ]
+        found = self._found
+        if unplanned:
+            plan = replace(self._plan, rules=tuple(unplanned), judges=(), arch=None, cuda=None)
+            silent = Runner(self._module, plan, self._plugins)
+            silent.run("")
+            found = found + silent._found
+        return not any(f.rule.group == "validity" and f.severity == Severity.ERROR for f in found)
 
     def _run_check(
         self, rule: Rule, check: Callable[[_Subject, Context], Iterable[Finding]], subject: _Subject
@@ -128,36 +177,65 @@ class Runner:
         try:
             for finding in check(subject, self._context):
                 require_finding(finding, self._module)
-                self._found.append((rule, finding))
-        except (Exception, SystemExit) as error:
-            if self._propagate:
-                raise
-            if isinstance(error, FunctionTooLargeError):
-                self._skipped.append(SkippedRule(rule=rule.id, needs=(str(error),)))
-            elif rule not in self._crashes:
-                self._crashes[rule] = describe_crash(rule, check, error, self._plugins)
+                self._found.append(Found(rule, finding))
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
+            self._crashed(rule, check, error)
 
-    def _without_suppressed(self) -> tuple[list[tuple[Rule, Finding]], int]:
-        suppressions = Suppressions(self._module)
+    def _judge_crashed(self, rule: Rule, code: object, error: BaseException) -> None:
+        if rule in self._rules:  # `--ignore` must be a way round a faulty rule
+            self._crashed(rule, code, error)
+
+    def _crashed(self, rule: Rule, code: object, error: BaseException) -> None:
+        if self._propagate:
+            raise error
+        if isinstance(error, FunctionTooLargeError):
+            self._skipped.append(SkippedRule(rule=rule.id, needs=(str(error),)))
+        elif rule not in self._crashes:
+            self._crashes[rule] = describe_crash(rule, code, error, self._plugins)
+
+    def _coverage(self, kernel: Function) -> KernelReport:
+        if self._explorer and kernel in self._explorer.reports:
+            return self._explorer.reports[kernel]
+        unexplored = NOT_VALID if self._plan.judges else NOT_EXECUTED
+        return KernelReport(
+            name=kernel.name,
+            coverage="none",
+            reason=unexplored if kernel.intact else NOT_INTACT,
+            assumptions=tuple(_assumptions(self._context.launches.get(kernel.name))),
+        )
+
+    def _witnesses(self, kept: list[Found]) -> Callable[[Finding], ReportedWitness | None] | None:
+        if not (self._explorer and self._explorer.found):
+            return None
+        from ptxcore.checking.replaying import Replayer
+
+        backend = self._explorer.tracer.backend if self._replays else None
+        return Replayer(self._module, kept, self._explorer.given, backend, self._plugins).witness
+
+    def _without_suppressed(self) -> tuple[list[Found], int]:
+        module, plan = self._module, self._plan
+        suppressions = Suppressions(module)
         # Comments see even the findings that are not wanted, or they would seem unused.
-        judged = [
-            (*pair, self._obeys_comments and suppressions.covers(*pair)) for pair in self._found
-        ]
-        if self._plan.reports_unused_suppressions:
-            judged += [(UNUSED_SUPPRESSION, f, False) for f in suppressions.unused(self._why_idle)]
-        kept = []
-        suppressed = 0
-        for rule, finding, covered in judged:
-            function = self._module.function_at(finding.at.start)
-            if not self._plan.wants(rule, finding):
+        covered = {
+            id(each)
+            for each in self._found
+            if self._obeys_comments and suppressions.covers(each.rule, each.finding)
+        }
+        judged = without_twins(module, self._found)
+        if plan.reports_unused_suppressions:
+            judged += [Found(UNUSED_SUPPRESSION, f) for f in suppressions.unused(self._why_idle)]
+        kept, suppressed = [], []
+        for each in judged:
+            rule, function = each.rule, module.function_at(each.finding.at.start)
+            if not plan.wants(rule, each.finding):
                 continue
             if function in self._unpicked and not rule.mandatory:
                 continue
-            if covered or self._plan.allows(rule, function):
-                suppressed += 1
+            if id(each) in covered or plan.allows(rule, function) or plan.allows(rule, each.kernel):
+                suppressed.append(each)
             else:
-                kept.append((rule, finding))
-        return kept, suppressed
+                kept.append(each)
+        return from_one_kernel(kept), len(from_one_kernel(suppressed))
 
     def _why_idle(self, name: str, comment: Comment) -> str | None:
         named = [rule for rule in self._plugins.rules.values() if name in (rule.id, rule.group)]
@@ -167,27 +245,35 @@ class Runner:
             return "this rule cannot be suppressed"
         function = self._module.function_at(comment.start)
         cut_short = {*(rule.id for rule in self._crashes), *(skip.rule for skip in self._skipped)}
-        # A rule that only watches traces has not run here, and the sanitizer may need the comment.
-        cut_short |= {
-            rule.id
-            for rule in named
-            if rule.trace_checks and not (rule.module_checks or rule.function_checks)
-        }
+        if self._plan.judges:
+            cut_short |= {r.id for r in named if r.trace_checks and not self._saw_all(r, function)}
         ran = all(rule in self._rules and rule.id not in cut_short for rule in named)
         return (
             "there is no such finding here" if ran and (not function or function.intact) else None
         )
 
-    def _silent_gaps(self, kept: list[tuple[Rule, Finding]]) -> Iterator[str]:
+    def _saw_all(self, rule: Rule, function: Function | None) -> bool:
+        """Whether traces covered every kernel that may reach the function."""
+        explorer = self._explorer
+        kernels = [function] if function and function.is_kernel else self._module.kernels
+        return explorer is not None and all(
+            self._coverage(kernel).coverage == "full"
+            # Guessed arguments show no trap, and the sanitizer may need the comment.
+            and (rule.id != "trap" or explorer.given[kernel].spec.arguments is not None)
+            for kernel in kernels
+        )
+
+    def _silent_gaps(self, kept: list[Found]) -> Iterator[str]:
         """What went unchecked although no finding says so, and must not pass for clean."""
         module = self._module
-        if any(_severity(*pair) == Severity.ERROR for pair in kept):
+        if any(each.severity == Severity.ERROR for each in kept):
             return
-        if module.syntax_errors and not any(rule.mandatory for rule, _ in self._found):
+        needs_bodies = self._plan.judges or any(rule.function_checks for rule in self._rules)
+        if module.syntax_errors and not any(each.rule.mandatory for each in self._found):
             first = module.syntax_errors[0]
             yield f"cannot be checked: line {module.position(first.start)[0]}: {first.message}"
-        elif any(rule.function_checks for rule in self._rules) and not self._plan.ignores_errors:
-            explained = {module.function_at(finding.at.start) for _, finding in self._found}
+        elif needs_bodies and not self._plan.ignores_errors:
+            explained = {module.function_at(each.finding.at.start) for each in self._found}
             for function in self._bodies:
                 if not function.intact and function not in explained:
                     yield f"{function.name} was {NOT_INTACT}; the validity rules say which"
@@ -198,7 +284,3 @@ def _assumptions(launch: KnownLaunch | None) -> Iterator[str]:
         yield f"block {','.join(map(str, launch.block))} ({launch.origin})"
     if launch and launch.dynamic_shared_bytes is not None:
         yield f"dynamic shared memory {launch.dynamic_shared_bytes} bytes ({launch.origin})"
-
-
-def _severity(rule: Rule, finding: Finding) -> Severity:
-    return finding.severity or rule.severity

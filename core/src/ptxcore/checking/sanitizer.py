@@ -43,7 +43,8 @@ def sanitizer_plan(settings: Settings, plugins: Plugins) -> Plan:
         and rule.group not in settings.ignore
     ]
     widened = (*settings.select, *defaults) if settings.select else ()
-    plan = plan_for(dataclasses.replace(settings, select=widened, arch=None, cuda=None), plugins)
+    settings = dataclasses.replace(settings, select=widened, arch=None, cuda=None)
+    plan = plan_for(settings, plugins, sanitizes=True)
     return dataclasses.replace(
         plan,
         rules=tuple(name for name in plan.rules if plugins.rules[name].trace_checks),

@@ -14,6 +14,7 @@ from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.checking.jobs import available_cores
 from ptxcore.cli import reporting
 from ptxcore.cli.input_options import input_options
+from ptxcore.cli.launch_options import add_launch_options, given_launch
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.output.progress import progress
 from ptxcore.plugins import Plugins
@@ -27,12 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--entry", action="append", metavar="GLOB", help="only kernels with this PTX or C++ name")
     add("--arch", metavar="sm_XX", help="also check that the PTX loads on this architecture")
     add("--cuda", metavar="X.Y", help="also check that it loads with this CUDA release")
+    add_launch_options(parser)
 
     add = parser.add_argument_group("rules").add_argument
     add("--select", action="append", metavar="A,B", help="run only these rules and groups")
     add("--ignore", action="append", metavar="A,B", help="leave out these rules and groups")
     add("--strict", action="store_const", const=True, help="add opt-in rules, drop allowances")
     add("--bugs-only", action="store_const", const=True, help="leave out advice")
+    add(
+        "--require-coverage",
+        action="store_const",
+        const=True,
+        help="fail unless every kernel is covered in full",
+    )
     add("--baseline", metavar="FILE", help="leave out the findings that this file lists")
     add("--write-baseline", action="store_true", help="record the findings in the baseline")
 
@@ -57,6 +65,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
     if arguments.write_baseline and (arguments.entry or arguments.bugs_only):
         raise PtxcoreError("--write-baseline would lose what --entry or --bugs-only leaves out")
 
+    reporting.keep_numpy_to_one_thread()
     batch = Batch(
         plugins,
         projects,
@@ -64,6 +73,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
         options=input_options(arguments),
         cache=None if arguments.no_cache else Cache.open(plugins),
         write_baseline=arguments.write_baseline,
+        launch=given_launch(arguments),
     )
     for path in dict.fromkeys(arguments.paths):
         if path == "-":
@@ -85,7 +95,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
 
 
 def _projects(arguments: argparse.Namespace) -> Projects:
-    keys = ("arch", "cuda", "strict", "bugs_only", "baseline")
+    keys = ("arch", "cuda", "strict", "bugs_only", "baseline", "require_coverage")
     overrides = {key: getattr(arguments, key) for key in keys}
     overrides |= {key: split_names(getattr(arguments, key)) for key in ("select", "ignore")}
     return Projects(overrides, config=arguments.config, isolated=arguments.isolated)

@@ -34,14 +34,14 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
 
 def _record(plugin: InstalledPlugin) -> dict[str, object]:
     keys: tuple[str, ...] = ("name", "distribution", "version", "rules", "architectures")
-    keys += ("backends", "inputs", "commands")
+    keys += ("backends", "inputs", "commands", "tracers")
     return {key: getattr(plugin, key) for key in keys}
 
 
 def _gifts(plugin: InstalledPlugin) -> str:
     parts = []
     gifts = {"rule": plugin.rules, "architecture": plugin.architectures, "backend": plugin.backends}
-    gifts |= {"input": plugin.inputs, "command": plugin.commands}
+    gifts |= {"input": plugin.inputs, "command": plugin.commands, "tracer": plugin.tracers}
     for noun, names in gifts.items():
         if names:
             shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)

@@ -54,6 +54,11 @@ def protect_inputs(arguments: argparse.Namespace, real_paths: Container[str]) ->
         raise PtxcoreError(f"--output-file would overwrite the PTX in {output}")
 
 
+def keep_numpy_to_one_thread() -> None:
+    """Call before NumPy loads: its pool's threads would spin longer than a small kernel runs."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def complain(failure: Failure) -> None:
     print(f"ptxcore: error: {printable(str(failure))}", file=sys.stderr)
 

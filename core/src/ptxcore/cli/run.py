@@ -22,7 +22,7 @@ from ptxcore.cli import reporting
 from ptxcore.cli.input_options import input_options
 from ptxcore.cli.launch_options import add_launch_options, launch_spec
 from ptxcore.driver import Backend, Device
-from ptxcore.driver.choice import VARIABLE, create_backend
+from ptxcore.driver.choice import RUN_DEFAULT, VARIABLE, create_backend
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.inputs import InputRequest
 from ptxcore.output import run as run_output
@@ -33,14 +33,12 @@ from ptxcore.report import Failure, Report
 from ptxcore.running.subject import Subject
 from ptxcore.settings import Projects, Settings, split_names
 
-_DEFAULT_BACKEND = "emulator"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", metavar="FILE", help="PTX, CUDA C++, or a .ptx file in Triton's cache")
     add("--entry", metavar="NAME", help="the kernel's PTX or C++ name, if there are several")
-    add("--backend", metavar="NAME", help=f"default: {VARIABLE}, else {_DEFAULT_BACKEND}")
+    add("--backend", metavar="NAME", help=f"default: {VARIABLE}, else {RUN_DEFAULT}")
     add("--arch", metavar="sm_XX", help="the architecture to compile CUDA C++ for")
     add("--save", metavar="DIR", help="write each buffer there afterwards, as arg<index>.npy")
     add("--max-steps", type=reporting.positive, metavar="N", help="the budget of instructions")
@@ -55,12 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
     reporting.protect_inputs(arguments, {os.path.realpath(arguments.path)})
-    # Before NumPy loads: the pool's threads would spin for longer than a small kernel runs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    reporting.keep_numpy_to_one_thread()
     overrides = {"arch": arguments.arch, "ignore": split_names(arguments.ignore)}
     projects = Projects(overrides, config=arguments.config, isolated=arguments.isolated)
     settings = projects.of(arguments.path).settings
-    name = arguments.backend or os.environ.get(VARIABLE) or _DEFAULT_BACKEND
+    name = arguments.backend or os.environ.get(VARIABLE) or RUN_DEFAULT
     for_people = arguments.output_format in reporting.HUMAN_FORMATS
     printed = sys.stdout if for_people or arguments.output_file else sys.stderr
 
@@ -144,7 +141,7 @@ def _plan(
     if arguments.no_sanitize:
         return None
     if not backend.traces:
-        _note(f"the backend '{name}' cannot sanitize; the backend '{_DEFAULT_BACKEND}' can")
+        _note(f"the backend '{name}' cannot sanitize; the backend '{RUN_DEFAULT}' can")
         return None
     if not has_trace_rules(plugins):
         raise PtxcoreError(f"{NO_TRACE_RULES}; install it, or give --no-sanitize")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "PTXCORE_BACKEND"
 DEFAULT = "cuda"
+RUN_DEFAULT = "emulator"  # of `ptxcore run`
 
 
 def open_backend(name: str | None = None) -> Backend:

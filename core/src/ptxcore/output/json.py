@@ -22,9 +22,9 @@ def render(report: Report, further: Mapping[str, object] | None = None) -> str:
         "failures": report.failures,
         **(further or {}),
     }
-    return json.dumps(document, default=_public_fields) + "\n"
+    return json.dumps(document, default=public_fields) + "\n"
 
 
-def _public_fields(record: Any) -> dict[str, Any]:
+def public_fields(record: Any) -> dict[str, Any]:
     names = (field.name for field in dataclasses.fields(record))
     return {name: getattr(record, name) for name in names if not name.startswith("_")}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 import os
@@ -16,6 +15,7 @@ from urllib.parse import quote
 from ptxcore.checking.baseline import Identity
 from ptxcore.checking.sanitizer import rule_named
 from ptxcore.output import wording
+from ptxcore.output.json import public_fields
 from ptxcore.ptx import SourcePosition
 from ptxcore.report import FileReport, Report, ReportedFinding
 from ptxcore.rules import Rule, Severity
@@ -89,7 +89,7 @@ def _results(file: FileReport) -> Iterator[_Json]:
             "partialFingerprints": {"ptxcore/v1": f"{digest[:32]}:{seen[identity]}"},
         }
         if finding.witness:
-            result["properties"] = {"witness": dataclasses.asdict(finding.witness)}
+            result["properties"] = {"witness": public_fields(finding.witness)}
         yield result
 
 

@@ -91,14 +91,17 @@ def _is_pointer(parameter: Variable) -> bool:
     return any(attribute.name == "ptr" for attribute in parameter.attributes)
 
 
-def _mismatch(kernel: Function, problem: str) -> PtxcoreError:
+def signature(kernel: Function) -> str:
+    """`scale(0: .u64, 1: .f32)`."""
     shown = [
         f"{index}: .{each.type}{'*' * _is_pointer(each)}"
         + "".join(f"[{size}]" for size in each.dimensions)
         + ("" if each.name == f"{kernel.name}_param_{index}" else f" {each.name}")
         for index, each in enumerate(kernel.parameters[: _required_count(kernel)])
     ]
-    name = kernel_name(kernel.name)
-    return PtxcoreError(
-        f"{name} {problem}; give one --arg for each parameter of {name}({', '.join(shown)})"
-    )
+    return f"{kernel_name(kernel.name)}({', '.join(shown)})"
+
+
+def _mismatch(kernel: Function, problem: str) -> PtxcoreError:
+    advice = f"give one --arg for each parameter of {signature(kernel)}"
+    return PtxcoreError(f"{kernel_name(kernel.name)} {problem}; {advice}")

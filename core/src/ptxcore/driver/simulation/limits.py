@@ -43,7 +43,7 @@ class KernelLimits:
         self._allowed_shared = size_bytes
 
     def check(self, config: LaunchConfig, arguments: Sequence[bytes]) -> None:
-        self._check_shape(config.grid, config.block)
+        self.check_shape(config.grid, config.block)
         self._check_shared(config.shared_size_bytes)
         if len(arguments) != len(self._parameters):
             count = len(self._parameters)
@@ -55,7 +55,7 @@ class KernelLimits:
                     f" not {len(arguments[index])}"
                 )
 
-    def _check_shape(self, grid: tuple[int, int, int], block: tuple[int, int, int]) -> None:
+    def check_shape(self, grid: tuple[int, int, int], block: tuple[int, int, int]) -> None:
         threads = math.prod(block)
         if threads > self._device.threads_per_block:
             raise invalid_value(

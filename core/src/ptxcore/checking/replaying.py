@@ -1,0 +1,112 @@
+"""Tries a tracer's replays with real values, so that a command is only shown if it works."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from ptxcore.checking.folding import witness_of
+from ptxcore.checking.inputs import Source
+from ptxcore.checking.sanitizer import Sanitizer, sanitizer_plan
+from ptxcore.cli.launch_options import launch_spec, parse_flags
+from ptxcore.driver.choice import create_backend
+from ptxcore.errors import PtxcoreError
+from ptxcore.ptx import TYPE_BITS
+from ptxcore.report import ReportedFinding, ReportedWitness
+from ptxcore.settings import Settings
+from ptxcore.specs import Array, LaunchSpec
+
+if TYPE_CHECKING:
+    from ptxcore.checking.given import Given
+    from ptxcore.checking.overlap import Found
+    from ptxcore.plugins import Plugins
+    from ptxcore.ptx import Function, Module
+    from ptxcore.rules import Finding
+
+MAX_STEPS = 20_000
+MAX_THREADS = 2**16
+MAX_BYTES = 64 * 2**20
+
+
+class Replayer:
+    """Completes the witnesses of one module's findings. With no `backend`, it runs nothing."""
+
+    def __init__(
+        self,
+        module: Module,
+        found: Iterable[Found],
+        given: Mapping[Function, Given],
+        backend: str | None,
+        plugins: Plugins,
+    ) -> None:
+        self._module = module
+        self._found = {id(each.finding): each for each in found}
+        self._given = given
+        self._backend = backend
+        self._plugins = plugins
+        self._seen: dict[tuple[str, ...], list[ReportedFinding]] = {}
+
+    def witness(self, finding: Finding) -> ReportedWitness | None:
+        rule, _, kernel, traced = self._found[id(finding)]
+        witness = witness_of(finding)
+        if not (kernel and traced):
+            return witness
+        witness = dataclasses.replace(witness or ReportedWitness(), launch=traced.launch)
+        given = self._given[kernel].spec
+        for replay in traced.replays or [()] * (given.arguments is not None):
+            flags = ("--entry", kernel.name, *given.flags(), *replay)
+            if self._backend and flags not in self._seen:
+                self._seen[flags] = self._run(flags, self._backend)
+                gc.collect(0)  # the collector is paused, and the launch's memory is in cycles
+            seen = self._seen.get(flags, ())
+            if any(each.rule == rule.id and self._is_at(each, finding) for each in seen):
+                # Where an endless loop is stopped depends on the budget.
+                budget = ("--max-steps", str(MAX_STEPS)) * (rule.id == "infinite-loop")
+                return dataclasses.replace(witness, _replay=(*flags, *budget))
+        return witness
+
+    def _is_at(self, seen: ReportedFinding, finding: Finding) -> bool:
+        place = self._module.position(finding.at.start)
+        if any((each.line, each.column) == place for each in (seen.location, *seen.repeats)):
+            return True
+        # Which access of a race comes first is chance.
+        others = [self._module.position(note.at.start) for note in finding.related]
+        return (seen.location.line, seen.location.column) in others and any(
+            (note.location.line, note.location.column) == place for note in seen.related
+        )
+
+    def _run(self, flags: tuple[str, ...], name: str) -> list[ReportedFinding]:
+        from ptxcore.driver import Device
+        from ptxcore.running.launching import InvalidModuleError, Run
+        from ptxcore.running.subject import Subject
+
+        subject = Subject(Source(""), self._module.text.partition("\0")[0], self._module)
+        try:
+            arguments = parse_flags(flags, "--entry")
+            spec = launch_spec(arguments)
+            if not _is_small(spec):
+                return []
+            with create_backend(name, self._plugins) as backend:
+                run = Run(Device(backend=backend, sanitize=False), subject, arguments.entry, spec)
+                plan = sanitizer_plan(Settings(), self._plugins)
+                return run.launch(_Silent(plan, self._plugins)).findings
+        except (PtxcoreError, InvalidModuleError, OSError):  # `ptxcore run` would refuse it too
+            return []
+
+
+class _Silent(Sanitizer):
+    max_steps = MAX_STEPS
+
+    def write(self, text: str) -> None:
+        """Nobody asked to see what the kernel prints."""
+
+
+def _is_small(spec: LaunchSpec) -> bool:
+    arrays = [each for each in spec.leaves() if isinstance(each, Array)]
+    size = sum(math.prod(each.shape) * TYPE_BITS[each.type] // 8 for each in arrays)
+    size += sum(map(os.path.getsize, spec.files()))
+    return size <= MAX_BYTES and math.prod((*(spec.grid or ()), *(spec.block or ()))) <= MAX_THREADS
