@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ptxcore.architecture import Architecture
 from ptxcore.checking.batch import Batch
@@ -15,6 +15,9 @@ from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.ptx import Module, parse
 from ptxcore.report import Report
 from ptxcore.settings import Projects, split_names
+
+if TYPE_CHECKING:
+    from ptxcore.specs import LaunchSpec, Shape
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -42,15 +45,23 @@ def check(
     strict: bool | None = None,
     entry: str | None = None,
     config: _Path | None = None,
+    grid: Shape | None = None,
+    block: Shape | None = None,
+    shared: int | None = None,
+    args: Iterable[str] | None = None,
+    symbols: Iterable[str] | None = None,
+    require_coverage: bool | None = None,
 ) -> Report:
     """Check PTX files and folders. The options are those of `ptxcore check`.
 
+    `args` and `symbols` hold what each `--arg` and `--symbol` would.
     No settings file is read unless `config` names one. Raises InputError for an input that
     cannot be read, and PtxcoreError when anything else keeps the check from being complete.
     """
     if not paths:
         raise InputError("no paths to check")
-    batch = _batch(arch, cuda, select, ignore, strict, entry, config)
+    launch = _launch(grid, block, shared, args, symbols)
+    batch = _batch(arch, cuda, select, ignore, strict, entry, config, launch, require_coverage)
     for path in paths:
         batch.add_path(_name_of(path))
     return _complete(batch.run())
@@ -67,11 +78,18 @@ def check_text(
     strict: bool | None = None,
     entry: str | None = None,
     config: _Path | None = None,
+    grid: Shape | None = None,
+    block: Shape | None = None,
+    shared: int | None = None,
+    args: Iterable[str] | None = None,
+    symbols: Iterable[str] | None = None,
+    require_coverage: bool | None = None,
 ) -> Report:
     """Like `check`, for PTX in memory. `name` stands for its path in the report."""
     if not isinstance(text, str | bytes | bytearray):
         raise TypeError(f"check_text takes str or bytes, not {type(text).__name__}")
-    batch = _batch(arch, cuda, select, ignore, strict, entry, config)
+    launch = _launch(grid, block, shared, args, symbols)
+    batch = _batch(arch, cuda, select, ignore, strict, entry, config, launch, require_coverage)
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
     batch.add_source(Source(name, data))
     return _complete(batch.run())
@@ -84,6 +102,20 @@ def _name_of(path: _Path) -> str:
     return name
 
 
+def _launch(
+    grid: Shape | None,
+    block: Shape | None,
+    shared: int | None,
+    args: Iterable[str] | None,
+    symbols: Iterable[str] | None,
+) -> LaunchSpec | None:
+    if all(part is None for part in (grid, block, shared, args, symbols)):
+        return None
+    from ptxcore.specs import parse_launch
+
+    return parse_launch(grid, block, shared, args, symbols)
+
+
 def _batch(
     arch: str | None,
     cuda: str | None,
@@ -92,6 +124,8 @@ def _batch(
     strict: bool | None,
     entry: str | None,
     config: _Path | None,
+    launch: LaunchSpec | None,
+    require_coverage: bool | None,
 ) -> Batch:
     overrides = {
         "arch": arch,
@@ -99,10 +133,12 @@ def _batch(
         "select": split_names(select),
         "ignore": split_names(ignore),
         "strict": strict,
+        "require_coverage": require_coverage,
     }
     file = None if config is None else os.fspath(config)
     projects = Projects(overrides, config=file, isolated=file is None)
-    return Batch(installed_plugins(), projects, entries=() if entry is None else (entry,))
+    entries = () if entry is None else (entry,)
+    return Batch(installed_plugins(), projects, entries=entries, launch=launch)
 
 
 def _complete(report: Report) -> Report:

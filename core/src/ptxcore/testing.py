@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import re
+import shlex
 
 from ptxcore.checking.jobs import installed_plugins
 from ptxcore.checking.plan import plan_for
-from ptxcore.checking.runner import Runner
+from ptxcore.checking.runner import NOT_VALID, Runner
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
+from ptxcore.cli.launch_options import given_launch, parse_flags
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.ptx import Function, Module, Symbol, names_in, parse
 from ptxcore.report import ReportedFinding
@@ -21,7 +24,6 @@ _WHOLE_MODULE = re.compile(
     r"^[ \t\ufeff]*(\.version|\.target|(\.\w+[ \t]+)*\.entry)\b", re.MULTILINE
 )
 _OPTIONS_LINE = re.compile(r"\s*// check with:([^\n]*)")
-_OPTION = re.compile(r"--(arch|cuda)[ =](\S+)")
 # All on the snippet's first line, so that findings have the snippet's own line numbers.
 _HEAD = ".version 8.0 .target sm_80 .address_size 64 .visible .entry kernel(.param .u64 out) { "
 
@@ -32,26 +34,31 @@ def findings(
     """What one rule reports for a module, or for the statements of a kernel (see `as_module`).
 
     `rule` is a Rule, which need not be installed, or an installed rule's id. A first line such
-    as `// check with: --arch sm_75` stands for the keywords. An exception in a check passes
-    through. Raises InputError when the rule could not see all of the PTX.
+    as `// check with: --arch sm_75` stands for the keywords, and may hold launch flags. An
+    exception in a check passes through. Raises InputError when the rule could not see all of
+    the PTX.
     """
     rule = _resolved(rule)
     options = _options(ptx)
-    settings = Settings(
-        select=(rule.id,), arch=arch or options.get("arch"), cuda=cuda or options.get("cuda")
-    )
+    settings = Settings(select=(rule.id,), arch=arch or options.arch, cuda=cuda or options.cuda)
+    launch = given_launch(options)
     plugins = installed_plugins()
     if rule is UNUSED_SUPPRESSION:  # it judges the comments by what all the other rules find
-        plan = plan_for(dataclasses.replace(settings, select=()), plugins)
+        plan = plan_for(dataclasses.replace(settings, select=()), plugins, launch=launch)
     else:
-        plugins = dataclasses.replace(plugins, rules={rule.id: rule})
-        plan = dataclasses.replace(plan_for(settings, plugins), reports_unused_suppressions=False)
+        # The other rules stay installed, because a tracer picks its launch by what they find.
+        plugins = dataclasses.replace(plugins, rules={**plugins.rules, rule.id: rule})
+        plan = plan_for(settings, plugins, launch=launch)
+        plan = dataclasses.replace(plan, rules=(rule.id,), reports_unused_suppressions=False)
     module = parse(as_module(ptx))
     file = Runner(module, plan, plugins, propagate=True).run("<ptx>").file
     found = [finding for finding in file.findings if finding.rule == rule.id] if file else []
     # A module check sees the mistakes too, so what it does report about them is a true result.
     if not (found and rule.module_checks):
-        _require_visible(module, to_function_checks=bool(rule.function_checks))
+        _require_visible(module, to_function_checks=bool(rule.function_checks or rule.trace_checks))
+    kernels = file.kernels if file and rule.trace_checks and not found else ()
+    if any(kernel.reason == NOT_VALID for kernel in kernels):
+        raise InputError("trace checks skip PTX that is not valid; `ptxcore check` says why")
     return found
 
 
@@ -88,11 +95,12 @@ def _resolved(rule: Rule | str) -> Rule:
     return plugins.rules[rule]
 
 
-def _options(ptx: str) -> dict[str, str]:
+def _options(ptx: str) -> argparse.Namespace:
     line = _OPTIONS_LINE.match(ptx)
-    if line and (rest := _OPTION.sub("", line[1]).strip()):
-        raise PtxcoreError(f"`check with` takes --arch and --cuda, not '{rest}'")
-    return dict(_OPTION.findall(line[1])) if line else {}
+    try:
+        return parse_flags(shlex.split(line[1]) if line else [], "--arch", "--cuda")
+    except (PtxcoreError, ValueError) as error:
+        raise PtxcoreError(f"`check with` takes --arch, --cuda and a launch: {error}") from error
 
 
 def _require_visible(module: Module, *, to_function_checks: bool) -> None:

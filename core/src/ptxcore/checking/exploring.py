@@ -56,6 +56,8 @@ class Explorer:
                 raise PtxcoreError(given.problem)
             launch = given.launch()
         except PtxcoreError as error:
+            if self._propagate:
+                raise
             self._fail(kernel, str(error), "the given launch cannot be used")
             return
         request = TraceRequest(

@@ -39,4 +39,6 @@ def _line(path: str, finding: ReportedFinding) -> Iterator[Styled]:
         asides.append(f"{finding.count} times")
     if asides:
         yield f" ({', '.join(asides)})", "dim"
+    for label, text in wording.reproduction(finding):
+        yield f"; {label}: {text}", "dim"
     yield "\n", ""

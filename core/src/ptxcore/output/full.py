@@ -23,6 +23,7 @@ def render(report: Report, *, color: bool = False) -> str:
         for finding in file.findings
         for piece in _Printer(file.path, finding, lines_of).pieces()
     ]
+    pieces += [(f"{gap}\n", "dim") for gap in wording.gaps(report)]
     return joined([*pieces, *wording.closing(report)], color=color)
 
 
@@ -49,6 +50,8 @@ class _Printer:
             yield from self._excerpts(location, _MARGIN)
         if case := wording.witness(finding):
             yield from self._remark("witness", case)
+        for label, text in wording.reproduction(finding):
+            yield from self._remark(label, text)
         if finding.kernel:
             yield from self._remark("in", wording.kernel_name(finding.kernel))
         if finding.count > 1:

@@ -16,7 +16,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 def render(report: Report) -> str:
     lines = [_annotation(file.path, finding) for file in report.files for finding in file.findings]
-    lines += [_command("notice", text, title="ptxcore") for text in wording.caveats(report)]
+    lines += [_command("notice", text, title="ptxcore") for text in wording.notices(report)]
     lines += [_command("error", printable(str(f)), title="ptxcore") for f in report.failures]
     return "".join(lines)
 

@@ -34,7 +34,7 @@ def render(report: Report, rules: Mapping[str, Rule]) -> str:
     reported = sorted({finding.rule for finding in report.findings})
     notifications = [
         *({"level": "error", "message": _message(str(failure))} for failure in report.failures),
-        *({"level": "note", "message": _message(text)} for text in wording.caveats(report)),
+        *({"level": "note", "message": _message(text)} for text in wording.notices(report)),
     ]
     run = {
         "tool": {

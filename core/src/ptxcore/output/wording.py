@@ -20,6 +20,7 @@ from ptxcore.rules import Severity
 STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.ADVICE: "bold cyan"}
 
 _LONGEST_NAME = 120
+_LISTED_GAPS = 5
 _LIBRARY_PATH = re.compile(
     r"/(site|dist)-packages/|^/usr/(include|lib)|/lib/clang/|/NVIDIA GPU Computing Toolkit/"
     r"|/cuda(-[\d.]+)?/(bin/\.\./+)?(include|targets)/|/targets/[\w-]+/include/"
@@ -85,6 +86,14 @@ def witness(finding: ReportedFinding) -> str:
     return printable(", ".join(filter(None, [threads, case.address and f"at {case.address}"])))
 
 
+def reproduction(finding: ReportedFinding) -> Iterator[tuple[str, str]]:
+    """The launch that showed a finding and the command that shows it again, each with a label."""
+    if case := finding.witness:
+        for label, text in (("launch", case.launch), ("reproduce", case.command)):
+            if text:
+                yield label, printable(text)
+
+
 def details(path: str, finding: ReportedFinding) -> Iterator[str]:
     """The lines that follow the message where a format has room only for text."""
     function = f" in {kernel_name(finding.kernel)}" if finding.kernel else ""
@@ -94,6 +103,7 @@ def details(path: str, finding: ReportedFinding) -> Iterator[str]:
         yield f"{place(annotated_position(path, note.location))}: {printable(note.message)}"
     if case := witness(finding):
         yield f"witness: {case}"
+    yield from (f"{label}: {text}" for label, text in reproduction(finding))
     if finding.count > 1:
         yield repeats(finding)
     if finding.help:
@@ -111,6 +121,36 @@ def caveats(report: Report) -> Iterator[str]:
     reasons = [kernel.reason for file in report.files for kernel in file.kernels]
     if broken := reasons.count(NOT_INTACT):
         yield f"The flow of {counted(broken, 'kernel')} was {NOT_INTACT}."
+
+
+def coverage(report: Report) -> str:
+    """`2 kernels covered only in part, 1 not at all.`; empty when nothing fell short."""
+    levels = [kernel.coverage for _, kernel in report._gaps]
+    partial, none = levels.count("partial"), levels.count("none")
+    if partial:
+        text = f"{counted(partial, 'kernel')} covered only in part"
+        text += f", {none} not at all" * bool(none)
+    else:
+        text = f"{counted(none, 'kernel')} not covered" * bool(none)
+    return text and text + ("; full coverage is required." if report._lacks_coverage else ".")
+
+
+def gaps(report: Report) -> Iterator[str]:
+    """Which kernels fell short, and why. All are listed only when they fail the check."""
+    most = len(report._gaps) if report._lacks_coverage else _LISTED_GAPS
+    for path, kernel in report._gaps[:most]:
+        how = "covered in part" if kernel.coverage == "partial" else "not covered"
+        why = f": {kernel.reason}" if kernel.reason else ""
+        yield printable(f"{short_path(path)}: {kernel_name(kernel.name)} was {how}{why}")
+    if rest := len(report._gaps[most:]):
+        yield f"... and {rest} more; --require-coverage or --json lists them all"
+
+
+def notices(report: Report) -> Iterator[str]:
+    """The caveats and the coverage, for a format that has no summary line."""
+    yield from caveats(report)
+    if summary := coverage(report):
+        yield "\n".join([summary, *gaps(report)])
 
 
 def closing(report: Report) -> Iterator[Styled]:
@@ -131,6 +171,8 @@ def closing(report: Report) -> Iterator[Styled]:
     verdict = ", ".join(found) or "no findings"
     text = f"Checked {kernels} in {counted(len(report.files), 'file')}: {verdict}"
     text += f" ({aside})." if aside else "."
+    if shortfall := coverage(report):
+        text += f" {shortfall}"
     if report.failures:
         text += f" The check is incomplete: {counted(len(report.failures), 'failure')}."
     yield text, "bold green" if report.ok else "bold"
