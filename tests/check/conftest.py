@@ -99,7 +99,7 @@ def plugins(rules, real_plugins):
             name="toys", distribution="toy-rules", version="1", module=None, rules=tuple(rules)
         )
         return dataclasses.replace(
-            real_plugins, rules=rules, readers={}, installed=[toys], failures=()
+            real_plugins, rules=rules, readers={}, tracers={}, installed=[toys], failures=()
         )
 
     return current

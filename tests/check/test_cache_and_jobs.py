@@ -134,9 +134,11 @@ def test_a_worker_that_dies_is_a_failure(banned, kernel):
 
 
 @pytest.mark.parametrize("form", ["json", "full"])
-def test_a_plain_run_imports_nothing_heavy(ptxcore_command, kernel, monkeypatch, form):
+def test_a_run_that_explores_nothing_imports_nothing_heavy(
+    ptxcore_command, kernel, monkeypatch, form
+):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    done = ptxcore_command("check", "--output-format", form, kernel(_Z1kv=[]))
+    done = ptxcore_command("check", "--select=validity", "--output-format", form, kernel(_Z1kv=[]))
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.returncode == 0
     assert "pluggy" in imported

@@ -43,7 +43,7 @@ def tracer(real_plugins, monkeypatch, write):
     write("k.ptx", PTX)
     toy = StandIn()
     toy.rule, toy.rules = real_plugins.rules["trap"], dict(real_plugins.rules)
-    toy.tracers = {"toy": Tracer(name="toy", explore=lambda r: toy.explore(r), backend="emulator")}
+    toy.tracers = {"toy": Tracer(name="toy", explore=toy.explore, backend="emulator")}
     monkeypatch.setattr(
         main,
         "load_plugins",
@@ -130,7 +130,7 @@ def test_an_invalid_module_is_not_explored_whatever_is_selected(run, tracer, wri
 
 
 def test_a_crash_of_the_tracer_is_named(run, tracer):
-    tracer.explore = lambda request: 1 / 0
+    tracer.tracers = {"toy": Tracer(name="toy", explore=lambda request: 1 / 0)}
     status, text = run()
     assert status == 2
     assert "tracer 'toy' failed on a: ZeroDivisionError" in text

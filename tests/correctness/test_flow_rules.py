@@ -1,5 +1,7 @@
 """In each snippet, exactly the lines that end in `//!` must be reported."""
 
+import dataclasses
+
 import pytest
 
 from ptxcore.testing import assert_examples, findings
@@ -178,7 +180,10 @@ SNIPPETS = {
 def test_snippet(rule, name):
     text = f"{MODULE}{SNIPPETS[rule][name]}\n}}"
     marked = [number for number, line in enumerate(text.split("\n"), 1) if line.endswith("//!")]
-    assert [finding.location.line for finding in findings(rule, text)] == marked
+    [whole] = [each for each in ptxcore_rules() if each.id == rule]
+    static = dataclasses.replace(whole)  # with no checks; the trace checks have their own tests
+    static.module_checks, static.function_checks = whole.module_checks, whole.function_checks
+    assert [finding.location.line for finding in findings(static, text)] == marked
 
 
 @pytest.mark.parametrize("rule", ptxcore_rules(), ids=lambda rule: rule.id)

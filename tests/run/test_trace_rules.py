@@ -55,6 +55,7 @@ def launch(text, **options):
 def test_the_witness_is_in_every_format(run, kernel):
     kernel(f"{STORE}\n{STORE}")
     witness = {"threads": [[3, 0, 0]], "blocks": [[0, 0, 0]], "address": "arg0+0"}
+    witness |= {"launch": None, "command": None}
     [finding] = run("--arg u32[1] --json").findings
     assert (finding["count"], finding["witness"]) == (2, witness)
     for form in ("full", "concise", "github", "sarif"):

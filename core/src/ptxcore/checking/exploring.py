@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ptxcore.plugins import Plugins
     from ptxcore.ptx import Function
 
+_KERNELS_PER_COLLECTION = 64
+
 
 class Explorer:
     """`found` has the findings of the planned rules only. `failures` are for the user."""
@@ -46,9 +48,9 @@ class Explorer:
         self._propagate = propagate
 
     def explore(self, kernel: Function) -> None:
-        # The collector is paused, and the last kernel left cycles that hold arrays. None of them
-        # is alive now, so none moves to an older generation.
-        if self.reports:
+        # The collector is paused, and earlier kernels may have left cycles. None of them is alive
+        # now, so none moves to an older generation.
+        if len(self.reports) % _KERNELS_PER_COLLECTION == _KERNELS_PER_COLLECTION - 1:
             gc.collect(0)
         given = self.given[kernel]
         try:
