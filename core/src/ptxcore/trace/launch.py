@@ -84,8 +84,10 @@ class Region:
     size_bytes: int | None
 
     def at(self, offset: int) -> str:
-        """An address in the form `tile+256`."""
-        return f"{self.name}{int(offset):+}"
+        """An address in the form `tile+256`, with the name that the source gave the variable."""
+        from ptxcore.checking.names import demangled
+
+        return f"{demangled(self.name).rpartition('::')[2]}{int(offset):+}"
 
 
 class Observer(Protocol):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ptxcore import Severity
 from ptxcore.flow import addresses
-from ptxcore.trace import Fault, Launch, Region, Taint, Thread
+from ptxcore.trace import Access, Fault, Launch, Region, Taint, Thread
 
 if TYPE_CHECKING:
     from ptxcore_correctness.races.detector import Race
@@ -63,25 +63,30 @@ def grade_parting(launch: Launch, taint: int, threads: Sequence[Thread]) -> Grad
     return None if taint & _ASTRAY else Grade(_severity(launch, taint, threads, None), "any")
 
 
+def can_race(access: Access) -> bool:
+    """Whether an access is known well enough to be blamed."""
+    taint = access.address_taint | access.path_taint
+    if access.region.space != "global":
+        return not taint & Taint.UNMODELLED
+    # Strides and sizes are related, and loaded indices distinct, in ways that no guess meets.
+    return not (taint & _ASTRAY or access.address_taint & (Taint.ARGUMENT | Taint.RAW))
+
+
 def grade_race(launch: Launch, race: Race) -> Grade | None:
     first, second = race.uses
     address = first.address_taint | second.address_taint
+    path = first.path_taint | second.path_taint
     is_global = race.region.space == "global"
     both_write = "read" not in (first.kind, second.kind)
     if both_write and (first.value_taint | second.value_taint) & Taint.UNMODELLED:
         return None  # the values may be equal
-    if is_global and (address | first.path_taint | second.path_taint) & Taint.CUT:
-        return None
     if address & Taint.DATA:
         # Loaded indices may be all different, or keep each thread to its own part.
-        if is_global and address & Taint.RAW:
-            return None
         looks_up = not (is_global or first.address_taint & second.address_taint & Taint.DATA)
         if not (looks_up or _updates_in_place(race)):
             return None
-    taint = address | first.path_taint | second.path_taint
     arguments: _Arguments = "every" if address & Taint.ARGUMENT else "usual"
-    return Grade(_severity(launch, taint, race.threads, race.region), arguments)
+    return Grade(_severity(launch, address | path, race.threads, race.region), arguments)
 
 
 def _updates_in_place(race: Race) -> bool:

@@ -51,7 +51,11 @@ def spread(data: Array, shape: tuple[int, ...]) -> Array:
 
 
 def common_shape(*arrays: Array) -> tuple[int, int]:
-    return max([each.shape[0] for each in arrays]), max([each.shape[1] for each in arrays])
+    rows = columns = 1
+    for each in arrays:
+        shape = each.shape
+        rows, columns = shape[0] if rows == 1 else rows, shape[1] if columns == 1 else columns
+    return rows, columns
 
 
 def by_thread(data: Array, width: int) -> Array:

@@ -11,6 +11,8 @@ from ptxcore_emulator.semantics.forms import Array
 # A byte's mark holds its taint, and this bit until something defined is stored there.
 UNDEFINED = 0x80
 _WIDEST_ACCESS = 32
+# As arrays, which NumPy takes faster than Python's numbers.
+_SHIFTS = {1 << shift: np.array(shift) for shift in range(6)}
 # Zeros would make a kernel that forgets to clear its memory right by luck.
 _GARBAGE = 0xCD
 
@@ -46,7 +48,7 @@ class Storage:
     def index(self, offsets: Array, size: int) -> Array:
         """The place of each thread's access, counted in accesses of this size."""
         places = offsets if self.starts is None else offsets + self.starts
-        return places >> (size.bit_length() - 1) if size > 1 else places
+        return places >> _SHIFTS[size] if size > 1 else places
 
     def gather(self, index: Array, size: int, unit: int | None = None) -> Array:
         """`unit` is the size of a vector's elements."""

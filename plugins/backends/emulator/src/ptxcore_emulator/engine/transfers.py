@@ -131,13 +131,13 @@ def apply_marks(
     """Give newly loaded values the taints of their bytes, and a doubt if all are undefined."""
     storage = place.storage
     marks = storage.gather_marks(index, reach.size)
-    if marks is None:
+    raw = bytes([storage.mark]) if marks is None else marks.tobytes()
+    if marks is None or raw.count(raw[0]) == len(raw):
         for value in values:
-            value.taint |= storage.mark & ~UNDEFINED
-            if storage.mark & UNDEFINED:
-                _doubt(group, reach, place, value, place.mask, 0, address_taint)
-        return
-    if not count(marks.view(np.uint8)):
+            value.taint |= raw[0] & ~UNDEFINED
+        for number, value in enumerate(values) if raw[0] & UNDEFINED else ():
+            skip = number * value.data.itemsize
+            _doubt(group, reach, place, value, place.mask, skip, address_taint)
         return
     size = values[0].data.itemsize
     unit = min(size, 8)

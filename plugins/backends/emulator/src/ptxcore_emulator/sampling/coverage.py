@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from ptxcore.trace import Taint
 from ptxcore_emulator.sampling.replays import spelt
 
 if TYPE_CHECKING:
+    from ptxcore.flow import Block, Facts
     from ptxcore.ptx import Instruction, Module
     from ptxcore_emulator.sampling.shapes import Shape
+    from ptxcore_emulator.sampling.survey import Survey
     from ptxcore_emulator.sampling.trials import Trial, Trials
 
 _MAX_LINES = 5
@@ -21,10 +23,9 @@ class Coverage:
     addresses that rest on no loaded data.
     """
 
-    def __init__(self, trials: Trials) -> None:
-        self._trials = trials
-        survey, kernel = trials.survey, trials.request.kernel
-        graph = trials.facts.graph
+    def __init__(self, facts: Facts, survey: Survey) -> None:
+        self._facts = facts
+        kernel, graph = facts.function, facts.graph
         dead = {
             instruction
             for block in graph.blocks
@@ -34,18 +35,25 @@ class Coverage:
         self._barriers = [each for each in survey.barriers if each not in dead]
         self._accesses = [each for each in (*survey.shared, *survey.generic) if each not in dead]
 
-    def may_grow(self, block: Shape) -> bool:
-        """Whether full coverage might come of other integers."""
-        trials = self._trials.with_block(block)
+    def may_grow(self, trials: Sequence[Trial]) -> bool:
+        """Whether all that is missing lies behind branches that arguments decide."""
         judged = _judged(trials)
-        return (
-            any(trial.record.branch_taints & Taint.ARGUMENT for trial in trials)
-            and any(each not in judged for each in (*self._barriers, *self._accesses))
-            and not any(taint & Taint.DATA for taint in judged.values())
-        )
+        missing = [each for each in (*self._barriers, *self._accesses) if each not in judged]
+        if not missing or any(taint & Taint.DATA for taint in judged.values()):
+            return False
+        reached = {block for trial in trials for block in trial.record.blocks}
+        steered = {block for trial in trials for block in trial.record.steered_by_arguments}
+        facts = self._facts
+        numbers = {each: number for number, each in enumerate(facts.function.instructions)}
+        for start in {facts.graph.block_of(numbers[each]) for each in missing if each in numbers}:
+            block: Block | None = start
+            while block and block not in reached:
+                block = facts.dominators.parent(block)
+            if block is not start and block not in steered:
+                return False
+        return any(trial.record.branch_taints & Taint.ARGUMENT for trial in trials)
 
-    def of(self, block: Shape) -> tuple[Literal["full", "partial"], str | None]:
-        trials = self._trials.with_block(block)
+    def of(self, trials: Sequence[Trial]) -> tuple[Literal["full", "partial"], str | None]:
         judged = _judged(trials)
         unmodelled = {each for trial in trials for each in trial.record.unmodelled}
         barriers = sum(each in judged for each in self._barriers)

@@ -6,13 +6,16 @@ if no other likely block shape runs clean, and if other integers do not make it 
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptxcore import Severity
-from ptxcore.trace import WARP_SIZE, Exploration, Taint, TracedFinding, TraceRequest
-from ptxcore_emulator.sampling.coverage import Coverage, assumptions
+from ptxcore.trace import WARP_SIZE, Exploration, TracedFinding, TraceRequest
+from ptxcore_emulator.sampling.coverage import assumptions
 from ptxcore_emulator.sampling.replays import described, replays
 from ptxcore_emulator.sampling.shapes import MOST_THREADS, Shape, blocks_for
 from ptxcore_emulator.sampling.trials import Found, Trial, Trials
@@ -20,6 +23,8 @@ from ptxcore_emulator.sampling.trials import Found, Trial, Trials
 # A multiple of every usual tile, so that it meets the preconditions that kernels do not state.
 ROUND = 1024
 SMALL = 64
+# More than any tile holds, with every other bit set.
+LARGE = 0x15_5556
 # An overrun or a stale slot speaks against the shape more than a race does.
 _MISFITS = frozenset({"out-of-bounds", "uninitialized-read", "misaligned-access"})
 
@@ -46,25 +51,26 @@ class _Verdict:
         return not (self.is_refused or any(each.rule.id in _MISFITS for each in self.found))
 
     @property
-    def weight(self) -> tuple[bool, bool, int]:
+    def weight(self) -> tuple[bool, bool, bool, int]:
         kinds = {(each.rule.id, each.finding.at.start) for each in self.found}
-        return self.is_refused and not self.found, not self.fits, len(kinds)
+        odd = self.threads <= WARP_SIZE or self.threads % WARP_SIZE != 0
+        return not self.found, odd, not self.fits, len(kinds)
 
 
 def explore(request: TraceRequest) -> Exploration:
-    trials = Trials(request)
+    with contextlib.closing(Trials(request)) as trials:
+        return _exploration(trials)
+
+
+def _exploration(trials: Trials) -> Exploration:
     verdict = _best(trials)
     usual = verdict.trial
     block = usual.launch.block
-    coverage = Coverage(trials)
-    # Other integers take other branches.
-    for number in (_ragged(block), SMALL) if trials.guesses_integers else ():
-        if coverage.may_grow(block):
-            _other(trials, block, number)
     found = [*verdict.found, *(each for each in usual.found if each.is_advice)]
-    extent, reason = coverage.of(block)
+    flags = functools.cache(lambda trial: replays(trials, trial))
+    extent, reason = trials.coverage.of(trials.with_block(block))
     return Exploration(
-        findings=[_traced(trials, each) for each in found],
+        findings=[_traced(trials, each, flags) for each in found],
         coverage=extent,
         reason=reason,
         assumptions=assumptions(trials, block),
@@ -73,15 +79,25 @@ def explore(request: TraceRequest) -> Exploration:
 
 
 def _best(trials: Trials) -> _Verdict:
-    given = trials.given.block
+    if trials.given.block:
+        return _verdict(trials, trials.given.block)
     verdicts: list[_Verdict] = []
-    for block in [given] if given else blocks_for(trials.facts, trials.survey):
+    misfits: list[Shape] = []
+    for block in blocks_for(trials.facts, trials.survey):
+        # Most shapes that overrun an array are simply wrong, so they wait until none is right.
+        if trials.overruns_soon(block, ROUND):
+            misfits.append(block)
+            continue
         verdict = _verdict(trials, block)
-        clean = not (verdict.found or verdict.is_refused)
-        if clean and not _is_weak_excuse(trials, verdict, verdicts):
-            return verdict
-        if not clean:
+        if verdict.found or verdict.is_refused:
             verdicts.append(verdict)
+        elif not _is_weak_excuse(trials, verdict, verdicts):
+            return verdict
+    for block in misfits:
+        verdict = _verdict(trials, block)
+        if not (verdict.found or verdict.is_refused):
+            return verdict
+        verdicts.append(verdict)
     return min(verdicts, key=lambda each: each.weight)
 
 
@@ -99,19 +115,34 @@ def _is_weak_excuse(trials: Trials, clean: _Verdict, others: list[_Verdict]) -> 
 
 def _verdict(trials: Trials, block: Shape) -> _Verdict:
     usual = trials.of(block, ROUND)
+    ragged, record = _ragged(block), usual.record
+    if found := _believed(trials, block):
+        return _Verdict(usual, found)
+    if trials.fields and (record.may_part or record.indexes_by_masked_data) and trials.has_steps:
+        _other(trials, block, ragged)
+    # Other integers take other branches.
+    for number in (ragged, LARGE, SMALL) if trials.guesses_integers else ():
+        if trials.has_steps and trials.coverage.may_grow(trials.with_block(block)):
+            _other(trials, block, number)
+    return _Verdict(usual, _believed(trials, block))
+
+
+def _believed(trials: Trials, block: Shape) -> list[Found]:
+    """Of the findings so far with this block, those that other integers do not clear."""
+    usual, *others = trials.with_block(block)
     found = [each for each in usual.found if not each.is_advice]
+    for other in others:
+        found += [
+            each
+            for each in other.found
+            if not (each.is_advice or any(each.kind == known.kind for known in found))
+            and (each.arguments == "any" or not usual.acquits(each))
+        ]
     for number in (_ragged(block), SMALL):
         if any(each.arguments == "every" for each in found):
             other = _other(trials, block, number)
-            found = [
-                each for each in found if not (each.arguments == "every" and other.acquits(each))
-            ]
-    record = usual.record
-    may_part = record.branch_taints & Taint.ARGUMENT and trials.survey.synchronises
-    if not found and (may_part or record.indexes_by_masked_data) and trials.fields:
-        other = _other(trials, block, _ragged(block))
-        found = [each for each in other.found if each.arguments == "any" and not each.is_advice]
-    return _Verdict(usual, found)
+            found = [f for f in found if not (f.arguments == "every" and other.acquits(f))]
+    return found
 
 
 def _ragged(block: Shape) -> int:
@@ -120,10 +151,12 @@ def _ragged(block: Shape) -> int:
 
 
 def _other(trials: Trials, block: Shape, number: int) -> Trial:
-    return trials.of(block, number, wide=number == _ragged(block))
+    return trials.of(block, number, wide=number != SMALL)
 
 
-def _traced(trials: Trials, found: Found) -> TracedFinding:
+def _traced(
+    trials: Trials, found: Found, flags: Callable[[Trial], list[list[str]]]
+) -> TracedFinding:
     finding = found.finding
     certain = (finding.severity or found.rule.severity) is Severity.ERROR
     if certain and trials.given.block is None:
@@ -132,5 +165,5 @@ def _traced(trials: Trials, found: Found) -> TracedFinding:
         rule=found.rule,
         finding=finding,
         launch=described(trials, found.trial),
-        replays=() if found.is_advice else replays(trials, found.trial),
+        replays=() if found.is_advice else flags(found.trial),
     )

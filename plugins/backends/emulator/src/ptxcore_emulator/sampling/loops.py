@@ -23,9 +23,10 @@ class Allowance(NamedTuple):
 
 
 # A loop that fills an array has to finish, or nothing can be said of what stays uninitialised.
-KNOWN = Allowance(4, 1100, 1500)
-BY_ARGUMENT = Allowance(3, 16, 300)
-BY_DATA = Allowance(2, 6, 150)
+FILLING = Allowance(8, 1100, 1500)
+KNOWN = Allowance(3, 70, 500)
+BY_ARGUMENT = Allowance(2, 16, 250)
+BY_DATA = Allowance(2, 6, 100)
 # Long enough for a pipeline to reuse its stages, and equal for its producer and its consumer.
 PIPELINED = Allowance(7, 7, 0)
 HURRIED = Allowance(1, 1, 0)
@@ -38,6 +39,7 @@ class Progress:
     times that it was entered. `registers` are as they were after the first trip.
     """
 
+    fills: bool
     trips: int = 0
     steps: int = 0
     last_step: int = 0
@@ -82,6 +84,15 @@ def fork_at(code: Code, block: Block, target: Block) -> Fork:
     at_bottom = block in loop.latches or ways[not out] in loop.latches
     tests_at_bottom = any(len(latch.successors) > 1 for latch in loop.latches)
     return Fork(loop, out, at_bottom or (block is loop.header and not tests_at_bottom), doomed)
+
+
+def only_fills(code: Code, loop: Loop) -> bool:
+    """Whether it is an innermost loop that stores to shared or local memory."""
+    return not loop.children and any(
+        each.opcode.name == "st" and "global" not in each.opcode.spaces
+        for block in loop.blocks()
+        for each in code.instructions[block.start : block.stop]
+    )
 
 
 def holds_barrier(code: Code, loop: Loop) -> bool:

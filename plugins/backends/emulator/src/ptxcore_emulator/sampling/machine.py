@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptxcore.flow import Effect, effects
-from ptxcore.trace import Access, Batch, Event, Region, Site, Taint, Thread
+from ptxcore.trace import Access, Barrier, Batch, Event, Region, Site, Taint, Thread, WarpSync
 from ptxcore_emulator.engine.access import Place, Reach
 from ptxcore_emulator.engine.arrays import at, count, first, scalar
 from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
@@ -52,6 +52,8 @@ class SampleMachine(Machine):
         self._history: dict[Region | None, int] = {None: 0}
         self._nowhere = Samples(Region("unknown", "unknown", None), wide=run.wide)
         self._overrun = 0
+        self._uneven: set[Block | None] = set()
+        self._exposed = False
 
     def special_taint(self, register: SpecialRegister) -> int:
         guessed = self.launch.guessed
@@ -86,13 +88,14 @@ class SampleMachine(Machine):
 
     def overran(self, storage: Storage, offsets: Array, mask: Array) -> None:
         self._overrun = int((np.abs(offsets) * mask).max())
-        if self._record.overruns.get(storage.region) is None:
-            for progress in self._loops.values():  # to see whether it goes further out
-                progress.trips, progress.steps = min(progress.trips, 1), 0
 
     def steer(self, group: Group, condition: Value, target: Block) -> Value:
         taint, frame = condition.taint, group.registers.frame
         self._record.branch_taints |= taint
+        if taint & Taint.ARGUMENT:
+            self._record.steered_by_arguments.add(group.block)
+            if condition.data.shape[1] > 1:
+                self._uneven.add(frame.code.facts.post_dominators.parent(group.block))
         if group.polled and taint & Taint.DATA and self._reads_flags and not self._spoilt:
             self._spoilt = ("global",)  # a sample says nothing of what other blocks have done
         fork = self.run.fork(frame.code, group.block, target)
@@ -133,6 +136,9 @@ class SampleMachine(Machine):
     def advance(self, group: Group) -> None:
         if not (group.path & Taint.UNMODELLED or "shared" in self._spoilt):
             self._record.blocks[group.block] = group.registers.frame.code
+        if self._uneven:
+            ends = [*group.conditions, *(b for each in group.callers for b in each.conditions)]
+            self._exposed = not self._uneven.isdisjoint(b for b in ends if b is not group.block)
         super().advance(group)
 
     def unmodelled(self, group: Group, index: int, error: UnmodelledError) -> None:
@@ -167,7 +173,9 @@ class SampleMachine(Machine):
             self._history[region] = self._history.get(region, 0) | Taint.UNMODELLED * bool(region)
             if region and region.space == "shared":
                 self._record.note(site.instruction, group.mask, taint | group.path, taint)
-        if rule == "out-of-bounds" and region:
+        if rule == "out-of-bounds" and region and not taint:
+            for progress in self._loops.values() if region not in self._record.overruns else ():
+                progress.trips, progress.steps = min(progress.trips, 1), 0  # to see if it grows
             self._record.overruns.setdefault(region, {}).setdefault(site, set()).add(self._overrun)
         details["taint"] = taint
         super().fault(group, site, rule, message, threads, error=error, stop=stop, **details)
@@ -194,12 +202,16 @@ class SampleMachine(Machine):
         elif "shared" in self._spoilt:
             for each in (event, *getattr(event, "arrivals", ())):
                 each.path_taint |= Taint.UNMODELLED
+        if self._exposed and type(event) in (Barrier, WarpSync):
+            self._record.may_part = True
         self._record.observe(event)
         self.run.emit(event)
 
     def _progress(self, frame: Frame, loop: Loop) -> loops.Progress:
         key = frame, loop
-        return self._loops.get(key) or self._loops.setdefault(key, loops.Progress())
+        return self._loops.get(key) or self._loops.setdefault(
+            key, loops.Progress(loops.only_fills(frame.code, loop))
+        )
 
     def _allowance(self, progress: loops.Progress) -> loops.Allowance:
         if self.steps > self.run.hurry_after:
@@ -208,7 +220,9 @@ class SampleMachine(Machine):
             return loops.BY_DATA
         if progress.taint:
             return loops.PIPELINED if self.run.pipelined else loops.BY_ARGUMENT
-        return loops.KNOWN if "arguments" in self.launch.guessed else loops.GIVEN
+        if "arguments" not in self.launch.guessed:
+            return loops.GIVEN
+        return loops.FILLING if progress.fills else loops.KNOWN
 
     def _cut(self, group: Group, loop: Loop, progress: loops.Progress) -> None:
         code = group.registers.frame.code

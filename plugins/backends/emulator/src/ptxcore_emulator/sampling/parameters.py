@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptxcore.flow import Facts, addresses, writes
-from ptxcore.ptx import TYPE_BITS, Address, Instruction, Register, Symbol, Variable
+from ptxcore.ptx import TYPE_BITS, Address, Instruction, Integer, Register, Symbol, Variable
 from ptxcore.trace import Region, Taint
 from ptxcore_emulator.engine.heap import Heap
 from ptxcore_emulator.engine.operands import elements
@@ -39,7 +39,7 @@ class Field:
         """A byte is nearly always a flag."""
         if self.type in _FLOAT_CODES:
             return GUESSED_FLOAT
-        return 1 if self.size_bytes == 1 else number
+        return 1 if self.size_bytes == 1 else number % (1 << 8 * self.size_bytes - 1)
 
 
 def fields_of(facts: Facts) -> dict[Variable, list[Field]]:
@@ -81,7 +81,7 @@ def guessed(
         elif field.type in _FLOAT_CODES:
             data = struct.pack(_FLOAT_CODES[field.type], GUESSED_FLOAT)
         else:
-            data = int(field.guess(number)).to_bytes(field.size_bytes, "little")
+            data = (int(field.guess(number))).to_bytes(field.size_bytes, "little")
         storage.write(field.offset, len(data), np.frombuffer(data, np.uint8), mark)
     return storage
 
@@ -90,23 +90,26 @@ def _loads(facts: Facts) -> Iterator[tuple[Variable, int, str, object]]:
     """The parameter, offset, type and destination of each element that the kernel loads."""
     kernel = facts.function
     parameters = set(kernel.parameters)
-    aliases: dict[object, Variable] = {}
+    aliases: dict[object, tuple[Variable, int]] = {}
     opcodes = {each.opcode for each in kernel.instructions}
-    opcodes = {
-        op for op in opcodes if op.text in ("mov.b64", "mov.u64") or op.text[:8] == "ld.param"
-    }
-    for instruction in [each for each in kernel.instructions if each.opcode in opcodes]:
-        target, origin = instruction.operands[:2]
+    loads = {opcode for opcode in opcodes if opcode.text.startswith("ld.param")}
+    # The address of a structure may be taken, and moved along, before its fields are loaded.
+    copies = {op for op in opcodes if op.name in ("mov", "add") and op.text.endswith("64")}
+    wanted = loads | copies if any(each.dimensions for each in parameters) else loads
+    for instruction in [each for each in kernel.instructions if each.opcode in wanted]:
+        target, origin, *rest = instruction.operands
         base = origin.base if isinstance(origin, Address) else origin
-        named = base.declaration if isinstance(base, Symbol) else aliases.get(base)
+        named, start = (
+            (base.declaration, 0) if isinstance(base, Symbol) else aliases.get(base, (None, 0))
+        )
         if not (isinstance(named, Variable) and named in parameters):
             continue
-        if not isinstance(origin, Address):
-            aliases[target] = named
-            continue
-        type_name = instruction.opcode.types[0]
-        for number, register in enumerate(elements(target)):
-            yield named, origin.offset + number * TYPE_BITS[type_name] // 8, type_name, register
+        if isinstance(origin, Address):
+            type_name, start = instruction.opcode.types[0], start + origin.offset
+            for number, register in enumerate(elements(target)):
+                yield named, start + number * TYPE_BITS[type_name] // 8, type_name, register
+        else:
+            aliases[target] = named, start + sum(o.value for o in rest if isinstance(o, Integer))
 
 
 def _is_pointer(facts: Facts, loaded: object) -> bool:

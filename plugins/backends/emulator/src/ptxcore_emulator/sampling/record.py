@@ -29,8 +29,11 @@ class Record:
     overruns: dict[Region, dict[Site, set[int]]] = field(default_factory=dict)
     cuts: set[Instruction] = field(default_factory=set)
     unmodelled: dict[Instruction, str] = field(default_factory=dict)
+    steered_by_arguments: set[Block] = field(default_factory=set)
     branch_taints: int = 0
     indexes_by_masked_data: bool = False
+    # Threads synchronise under a condition that other integers could make them disagree on.
+    may_part: bool = False
 
     def observe(self, event: Event) -> None:
         if type(event) is Access:

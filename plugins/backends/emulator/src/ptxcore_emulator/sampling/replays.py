@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 # Distinct values show races, floats keep sums apart, and any bits reach every masked index.
 _FILLS = (("u32", "iota"), ("f32", "random"), ("u32", "random"))
 # A loop that was cut short goes further in a real run.
-_ELEMENTS_AFTER_CUT = 1 << 20
+_ELEMENTS_AFTER_CUT = 1 << 16
 
 
 def spelt(shape: Shape) -> str:
@@ -32,7 +31,6 @@ def described(trials: Trials, trial: Trial) -> str:
     return ", ".join(parts)
 
 
-@functools.lru_cache(maxsize=1)
 def replays(trials: Trials, trial: Trial) -> list[list[str]]:
     launch, record = trial.launch, trial.record
     flags = []

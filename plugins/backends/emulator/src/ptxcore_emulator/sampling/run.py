@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -23,11 +22,14 @@ if TYPE_CHECKING:
     from ptxcore_emulator.sampling.survey import Survey
 
 # Past a launch's steps, loops get one trip each; past twice as many, it is stopped.
-STEPS = 5000
+STEPS = 2500
 STEPS_WITH_ARGUMENTS = 100_000
-_STEPS_PER_INSTRUCTION = 2
 _THREADS = 2048
 _THREADS_WITH_ARGUMENTS = 8192
+
+
+class MisfitError(Exception):
+    """Ends a `wary` run whose block is too large for a shared array."""
 
 
 class SampleRun(Run):
@@ -45,12 +47,14 @@ class SampleRun(Run):
         forks: dict[Block, Fork],
         *,
         wide: bool,
+        wary: bool,
     ) -> None:
         guessed = "arguments" in launch.guessed
         steps = STEPS if guessed else STEPS_WITH_ARGUMENTS
-        self.hurry_after = steps + _STEPS_PER_INSTRUCTION * survey.size
+        self.hurry_after = steps + survey.size
         super().__init__(image, launch, parameters, observer, 2 * self.hurry_after)
-        self.wide = wide
+        self.wide, self._wary = wide, wary
+        self.steps = 0
         self.pipelined = survey.uses("mbarrier", "cp.async")
         self.record = Record()
         self.ending: Fault | None = None
@@ -68,11 +72,17 @@ class SampleRun(Run):
     def execute_batches(self) -> None:
         for batch in self.batches:
             machine = SampleMachine(self, batch)
-            with contextlib.suppress(KernelFaultError):
+            try:
                 while not machine.execute():
                     if machine.watchdog.stuck_at == self.version:
                         machine.watchdog.report_stuck()
+            except KernelFaultError:
+                pass
+            except MisfitError:
+                machine.close()
+                raise
             self.out_of_steps |= machine.steps > self.max_steps
+            self.steps += machine.steps
             self.finish(machine)
         for fault in self.faults:
             if fault.rule == "out-of-bounds" and self._rests_on_guessed_bound(fault):
@@ -83,12 +93,18 @@ class SampleRun(Run):
         """Faults wait for the end, when it is known whether an overrun went on growing."""
         if self.is_new(fault) and not self._is_past_guessed_size(fault):
             self.faults.append(fault)
+            certain = not (fault.taint or fault.path_taint & ~Taint.ARGUMENT)
+            shared = fault.region is not None and fault.region.space == "shared"
+            # If the first thread overruns it too, no shape will do better.
+            by_shape = any(any(each.thread) for each in fault.threads)
+            if self._wary and fault.rule == "out-of-bounds" and certain and shared and by_shape:
+                raise MisfitError
         if stop:
             self.ending = fault
             raise KernelFaultError(error or "", fault)
 
     def _rests_on_guessed_bound(self, fault: Fault) -> bool:
-        tainted = fault.path_taint and not fault.taint & Taint.DATA
+        tainted = fault.path_taint and not fault.taint
         return bool(tainted and fault.region and self.record.overruns_grow(fault.region))
 
     def _is_past_guessed_size(self, fault: Fault) -> bool:

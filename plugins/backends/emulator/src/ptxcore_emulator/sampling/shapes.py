@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator
 
 from ptxcore.flow import Facts
-from ptxcore.ptx import Integer, Register, SpecialRegister
+from ptxcore.ptx import Integer, SpecialRegister
 from ptxcore.trace import WARP_SIZE
 from ptxcore_emulator.sampling.survey import Survey
 
 Shape = tuple[int, int, int]
 MOST_THREADS = 1024
 
-_LINES = [(size, 1, 1) for size in (128, 256, 64, 512, 32, 1024)]
+_LINES = [(size, 1, 1) for size in (256, 128, 64, 512, 32, 1024)]
 _PLANES = [(16, 16, 1), (32, 8, 1), (32, 32, 1), (8, 8, 1), (32, 4, 1), (16, 8, 1), (32, 16, 1)]
 _BOXES = [(8, 8, 4), (8, 8, 8), (4, 4, 4), (32, 4, 2)]
 
@@ -57,9 +57,8 @@ def _lazily(usual: list[Shape], facts: Facts) -> Iterator[Shape]:
         operands = instruction.operands
         if instruction.opcode.name == "mov" and operands[1] == SpecialRegister("%ctaid", "x"):
             indices.add(operands[0])
-        elif instruction.opcode.name in ("mul", "mad") and isinstance(operands[1], Register):
-            if operands[1] in indices and isinstance(operands[2], Integer):
-                sizes.append(operands[2].value)
+        elif instruction.opcode.name in ("mul", "mad") and operands[1] in indices:
+            sizes += [operands[2].value] if isinstance(operands[2], Integer) else []
     for variable in kernel.variables:
         if variable.space == "shared":
             sizes += [variable.size_bytes // 4, variable.size_bytes // 4 * WARP_SIZE]

@@ -10,12 +10,12 @@ from ptxcore.flow import addresses, writes
 from ptxcore.ptx import Address, Symbol
 from ptxcore.trace import AsyncOperation, Taint
 from ptxcore_emulator.engine.access import Reach, locate
-from ptxcore_emulator.engine.arrays import count
+from ptxcore_emulator.engine.arrays import cast, count
 from ptxcore_emulator.engine.operands import source
 from ptxcore_emulator.engine.transfers import record
-from ptxcore_emulator.engine.values import Value, keys_of
+from ptxcore_emulator.engine.values import Computed, Value, keys_of
 from ptxcore_emulator.instructions.mbarriers import Handle, arrive
-from ptxcore_emulator.semantics.forms import dtype_of
+from ptxcore_emulator.semantics.forms import UNSIGNED, dtype_of
 
 if TYPE_CHECKING:
     from ptxcore.ptx import Instruction
@@ -44,8 +44,8 @@ def keeps_order(group: Group, instruction: Instruction) -> bool:
         _tensor_copy(group, instruction, [address for address, _ in places])
         return True
     if text.startswith("tcgen05.commit"):
-        ((address, space),) = addresses(instruction)
-        handle = _handle(instruction, address, space)
+        ((address, _),) = addresses(instruction)
+        handle = _handle(instruction, address)
         for barrier, threads in handle.objects(group):
             arrive(group, handle, barrier, threads, [1] * count(threads))
         return True
@@ -54,9 +54,12 @@ def keeps_order(group: Group, instruction: Instruction) -> bool:
     return text.startswith(_ORDER_NOTHING)
 
 
-def _handle(instruction: Instruction, address: Address, space: str) -> Handle:
+def _handle(instruction: Instruction, address: Address) -> Handle:
+    """Producers give an mbarrier's shared address here whether or not they name the space."""
     assert address.base
-    return Handle.of(instruction, source(address.base, "u64"), address.offset, space)
+    key = source(address.base, "u64")
+    low = Computed(lambda held: Value(cast(held[key].data, UNSIGNED[4]), held[key].taint))
+    return Handle.of(instruction, low, address.offset, "shared")
 
 
 def _tensor_copy(group: Group, instruction: Instruction, places: list[Address]) -> None:
@@ -71,7 +74,7 @@ def _tensor_copy(group: Group, instruction: Instruction, places: list[Address]) 
     if not loads:
         group.machine.flights["bulk"].start(group, operation)
         return
-    for barrier, _ in _handle(instruction, places[1], "shared").objects(group):
+    for barrier, _ in _handle(instruction, places[1]).objects(group):
         # An earlier copy of the same phase may have let it complete.
         late = barrier.landed and barrier.pending == barrier.expected
         (barrier.landed[-1] if late else barrier.copies).append(operation)

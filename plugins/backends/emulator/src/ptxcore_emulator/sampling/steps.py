@@ -10,7 +10,7 @@ import numpy as np
 
 from ptxcore.ptx import Instruction, Integer, Opcode, Register
 from ptxcore.trace import Taint
-from ptxcore_emulator.engine.arrays import bits_of, scalar
+from ptxcore_emulator.engine.arrays import cast, scalar
 from ptxcore_emulator.engine.doubts import carried
 from ptxcore_emulator.engine.operands import source
 from ptxcore_emulator.engine.values import Value
@@ -30,6 +30,8 @@ _ORDINARY = {
     "f16x2": (np.uint32, 0x87FF_87FF, 0x3800_3800),
     "bf16": (np.uint16, 0x80FF, 0x3F00),
     "bf16x2": (np.uint32, 0x80FF_80FF, 0x3F00_3F00),
+    "e4m3x2": (np.uint16, 0x8F8F, 0x3030),
+    "e5m2x2": (np.uint16, 0x8787, 0x3838),
 }
 _ODD_FACTOR = 0x9E37_79B9_7F4A_7C15
 # A mask or field this wide only picks out a value, and says nothing of its range.
@@ -52,7 +54,10 @@ def decode_for_samples(code: Code, index: int) -> Step:
 
 @functools.lru_cache(maxsize=8192)
 def _mixer(opcode: Opcode) -> tuple[Array, Array, Array] | None:
-    if opcode.name not in _ARITHMETIC or len(opcode.types) != 1 or opcode.types[0] not in _ORDINARY:
+    arithmetic = opcode.name in _ARITHMETIC and len(opcode.types) == 1
+    # Conversions of FP8 would load a library that takes longer than the whole check.
+    narrow = opcode.name == "cvt" and any(each[:4] in ("e4m3", "e5m2") for each in opcode.types)
+    if not ((arithmetic or narrow) and opcode.types[0] in _ORDINARY):
         return None
     dtype, varying, fixed = _ORDINARY[opcode.types[0]]
     factor = (_ODD_FACTOR + 2 * zlib.crc32(opcode.name.encode())) & np.iinfo(dtype).max
@@ -66,7 +71,7 @@ def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) 
     """
     instruction = code.instructions[index]
     target, *operands = instruction.operands
-    keys = [source(operand, instruction.opcode.types[0]) for operand in operands]
+    keys = [source(operand, instruction.opcode.types[-1]) for operand in operands]
     exact: list[Step] = []
 
     def step(group: Group) -> bool | None:
@@ -83,7 +88,7 @@ def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) 
             return exact[0](group)
         total = fixed
         for value in values:
-            total = total + bits_of(value.data)
+            total = total + cast(value.data, fixed.dtype)
         doubt = carried(group, instruction, values) if doubtful else None
         registers[target] = Value(total * factor & varying | fixed, taint | Taint.RAW, doubt)
         return None

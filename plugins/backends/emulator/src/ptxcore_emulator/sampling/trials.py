@@ -15,9 +15,10 @@ from ptxcore.trace import Launch, Region, Thread, TraceRequest
 from ptxcore_emulator.engine.arrays import at
 from ptxcore_emulator.engine.code import Code
 from ptxcore_emulator.engine.storage import Storage
+from ptxcore_emulator.sampling.coverage import Coverage
 from ptxcore_emulator.sampling.memory import SampleImage, placed
 from ptxcore_emulator.sampling.parameters import fields_of, guessed
-from ptxcore_emulator.sampling.run import SampleRun
+from ptxcore_emulator.sampling.run import MisfitError, SampleRun
 from ptxcore_emulator.sampling.shapes import Shape, grid_for
 from ptxcore_emulator.sampling.survey import survey
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # What the largest GPUs allow a block.
 GUESSED_SHARED_BYTES = 227 * 1024
+_STEPS_FOR_COVERAGE = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ class Trials:
         self.facts = request.context.facts(request.kernel)
         self.survey = survey(request.context.module, request.kernel)
         self.fields = {} if self.given.arguments is not None else fields_of(self.facts)
+        self.coverage = Coverage(self.facts, self.survey)
         self._code = Code(self.facts)
         self._callees = request.context.once(_callees)
         self._forks: dict[Block, Fork] = {}
@@ -95,10 +98,30 @@ class Trials:
             self._done[block, number] = self._try(block, number, wide)
         return self._done[block, number]
 
+    def overruns_soon(self, block: Shape, number: int) -> bool:
+        """Start a trial, and give it up if its threads alone take it out of a shared array."""
+        try:
+            self._done[block, number] = self._try(block, number, False, wary=True)
+        except MisfitError:
+            return True
+        return False
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether trials that only add coverage are still worth their cost."""
+        return sum(trial.run.steps for trial in self._done.values()) < _STEPS_FOR_COVERAGE
+
+    def close(self) -> None:
+        """Free the arrays now: `check` keeps the cyclic collector paused."""
+        for trial in self._done.values():
+            trial.found.clear()
+        self._done.clear()
+        self._code.steps.clear()
+
     def with_block(self, block: Shape) -> list[Trial]:
         return [trial for (shape, _), trial in self._done.items() if shape == block]
 
-    def _try(self, block: Shape, number: int, wide: bool) -> Trial:
+    def _try(self, block: Shape, number: int, wide: bool, *, wary: bool = False) -> Trial:
         request, given = self.request, self.given
         shared = given.dynamic_shared_bytes
         parts = {"grid": given.grid, "block": given.block, "shared": shared}
@@ -125,7 +148,9 @@ class Trials:
             parameters.append(Storage(Region(parameter.name, "param", len(data)), writable=False))
             parameters[-1].write(0, len(data), np.frombuffer(data, np.uint8))
         judge = request.judge(launch)
-        run = SampleRun(image, launch, parameters, judge, self.survey, self._forks, wide=wide)
+        run = SampleRun(
+            image, launch, parameters, judge, self.survey, self._forks, wide=wide, wary=wary
+        )
         run.execute()
         return Trial(run, number, list(judge.findings()))
 

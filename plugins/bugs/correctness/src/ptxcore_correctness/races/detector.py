@@ -25,9 +25,9 @@ from ptxcore.trace import (
     Event,
     Launch,
     Region,
-    Taint,
     Thread,
 )
+from ptxcore_correctness.grading import can_race
 from ptxcore_correctness.races.arrays import Array, count, runs
 from ptxcore_correctness.races.conflicts import Pairs, conflicts
 from ptxcore_correctness.races.harmless import harmless
@@ -104,7 +104,7 @@ class Detector:
             strong = access.ordering != "weak" and access.scope in ("gpu", "sys")
         else:
             return
-        if (access.address_taint | access.path_taint) & Taint.UNMODELLED:
+        if not can_race(access):
             return
         use = Use(
             access.site,
@@ -152,7 +152,9 @@ class Detector:
         rows = history.rows(entries)
         pairs, in_flight = self._unordered(rows, conflicts(history, rows))
         if len(pairs.later):
-            harmful = ~harmless(rows, pairs, self._timeline.order, sampled="arguments" in self.launch.guessed)
+            harmful = ~harmless(
+                rows, pairs, self._timeline.order, sampled="arguments" in self.launch.guessed
+            )
             self._record(history.region, rows, pairs.where(harmful), in_flight[harmful])
 
     def _unordered(self, rows: Rows, pairs: Pairs) -> tuple[Pairs, Array]:
