@@ -1,5 +1,7 @@
 """What instructions read, write and do, and the facts about a function that follow from it."""
 
+from typing import TYPE_CHECKING
+
 from ptxcore.flow.definitions import Definition, Definitions, Merge
 from ptxcore.flow.dominators import DominatorTree
 from ptxcore.flow.effects import Effect, addresses, effects
@@ -9,6 +11,11 @@ from ptxcore.flow.liveness import Liveness
 from ptxcore.flow.loops import Loop, Loops
 from ptxcore.flow.roles import overwrites, reads, writes
 from ptxcore.flow.solver import solve
+from ptxcore.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from ptxcore.flow.spread import Spread
+    from ptxcore.flow.uniformity import Uniformity
 
 __all__ = [
     "Block",
@@ -22,6 +29,8 @@ __all__ = [
     "Loop",
     "Loops",
     "Merge",
+    "Spread",
+    "Uniformity",
     "addresses",
     "effects",
     "overwrites",
@@ -29,3 +38,6 @@ __all__ = [
     "solve",
     "writes",
 ]
+
+if not TYPE_CHECKING:  # few rules ask about uniformity, and every command imports this package
+    __getattr__ = lazy_names(__name__, {"spread": "Spread", "uniformity": "Uniformity"})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ptxcore.flow.definitions import Definitions
 from ptxcore.flow.dominators import DominatorTree, dominators, post_dominators
@@ -10,6 +11,9 @@ from ptxcore.flow.graph import FlowGraph
 from ptxcore.flow.liveness import Liveness
 from ptxcore.flow.loops import Loops
 from ptxcore.ptx import Function
+
+if TYPE_CHECKING:
+    from ptxcore.flow.uniformity import Uniformity
 
 
 class Facts:
@@ -41,3 +45,9 @@ class Facts:
     @cached_property
     def definitions(self) -> Definitions:
         return Definitions(self.function, self.graph, self.dominators)
+
+    @cached_property
+    def uniformity(self) -> Uniformity:
+        from ptxcore.flow.uniformity import Uniformity
+
+        return Uniformity(self)
