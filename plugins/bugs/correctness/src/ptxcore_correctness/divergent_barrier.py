@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from ptxcore import Context, Finding, Note, Rule, Severity, Witness
-from ptxcore.ptx import Instruction
+from ptxcore.ptx import Function
 from ptxcore.trace import Barrier, Event, Launch, Site, Thread
+from ptxcore_correctness.analysis.values import is_aligned
 from ptxcore_correctness.grading import grade_parting
 from ptxcore_correctness.observers import call_notes, report_faults
 
@@ -28,7 +29,8 @@ The threads of a block wait at different barriers, or at one that too few of the
 
 Every thread that has not exited must execute the same `__syncthreads()` the same number of times.
 Otherwise the block hangs, or goes on with half-written data. Move the barrier out of the condition,
-and give a loop that holds one the same bound in every thread.
+and give a loop that holds one the same bound in every thread. Below sm_70, a thread that exits
+before a barrier can hang the block too.
 """,
     bad=_EXAMPLE.format("bar.sync 0;"),
     good=_EXAMPLE.format(""),
@@ -70,8 +72,12 @@ def check(barriers: Barriers, context: Context) -> Iterator[Finding]:
             )
 
 
-def is_aligned(barrier: Instruction) -> bool:
-    return barrier.opcode.name == "bar" or "aligned" in barrier.opcode.modifiers
+@RULE.on_function
+def check_unreached(function: Function, context: Context) -> Iterator[Finding]:
+    from ptxcore_correctness.analysis.unreached import hanging_exits, skipped_barriers
+
+    yield from skipped_barriers(function, context, _ADVICE)
+    yield from hanging_exits(function, context)
 
 
 def in_one_block(launch: Launch, one: Event, other: Event) -> tuple[Thread, Thread] | None:

@@ -1,6 +1,9 @@
 from __future__ import annotations
 
-from ptxcore import Rule, Severity
+from collections.abc import Iterator
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore.ptx import Function
 from ptxcore_correctness.observers import report_faults
 
 _EXAMPLE = """\
@@ -22,4 +25,12 @@ Otherwise the warp hangs or exchanges garbage. Compute the mask with a ballot be
     bad=_EXAMPLE.format("0xffff"),
     good=_EXAMPLE.format("0xffffffff"),
 )
-report_faults(RULE, "name exactly the lanes that take part, and have all of them come here")
+_ADVICE = "name exactly the lanes that take part, and have all of them come here"
+report_faults(RULE, _ADVICE)
+
+
+@RULE.on_function
+def check_unreached(function: Function, context: Context) -> Iterator[Finding]:
+    from ptxcore_correctness.analysis.unreached import split_warps
+
+    return split_warps(function, context, _ADVICE)

@@ -29,14 +29,14 @@ Value: TypeAlias = tuple[Register, Definition]
 MAX_STEPS = 200
 _MAX_FOLD_DEPTH = 6
 _CHANGING_REGISTERS = ("%clock", "%globaltimer", "%pm", "%smid", "%warpid")
-_COMPARISONS: dict[str, Callable[[int, int], int]] = {
+COMPARISONS: dict[str, Callable[[int, int], int]] = {
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "lo": operator.lt,
     "ls": operator.le,
     "hi": operator.gt,
     "hs": operator.ge,
 }
-_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -65,6 +65,10 @@ def ingredients(facts: Facts, value: Value) -> list[Value]:
         return [(register, source) for source in facts.definitions.inputs(register, definition)]
     instruction = facts.function.instructions[definition]
     return [value_at(facts, source, definition) for source in reads(instruction)]
+
+
+def is_aligned(barrier: Instruction) -> bool:
+    return barrier.opcode.name == "bar" or "aligned" in barrier.opcode.modifiers
 
 
 def is_copy(instruction: Instruction) -> bool:
@@ -136,7 +140,7 @@ def _fold(facts: Facts, index: int, depth: int) -> int | None:
     instruction = facts.function.instructions[index]
     opcode, operands = instruction.opcode, instruction.operands
     name = opcode.name
-    if name not in ("mov", "not", "setp", *_OPERATIONS) or len(opcode.types) != 1:
+    if name not in ("mov", "not", "setp", *OPERATIONS) or len(opcode.types) != 1:
         return None
     kind = opcode.types[0]
     whole = kind == "pred" or (kind[0] in "bsu" and kind[1:].isdecimal())
@@ -151,13 +155,13 @@ def _fold(facts: Facts, index: int, depth: int) -> int | None:
             return ~bits & mask
         case "setp", 3, left, right:
             return _compare(opcode.modifiers[0], kind, left, right)  # type: ignore[arg-type]
-        case _, 3, int(left), int(right) if name in _OPERATIONS and len(opcode.modifiers) == 1:
-            return _OPERATIONS[name](left, right) & mask
+        case _, 3, int(left), int(right) if name in OPERATIONS and len(opcode.modifiers) == 1:
+            return OPERATIONS[name](left, right) & mask
     return None
 
 
 def _compare(relation: str, kind: str, left: int | None, right: int | None) -> int | None:
-    compare = _COMPARISONS.get(relation)
+    compare = COMPARISONS.get(relation)
     if compare is None or (left is None and right is None):
         return None
     size = 1 << TYPE_BITS[kind]

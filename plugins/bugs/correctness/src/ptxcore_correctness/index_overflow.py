@@ -1,0 +1,125 @@
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from ptxcore import Context, Finding, Note, Rule, Severity
+from ptxcore.flow import Facts, Merge
+from ptxcore.ptx import Function, Instruction, Register
+from ptxcore_correctness.analysis.indexing import (
+    is_global_address,
+    maker,
+    results_of,
+    scales,
+    special_name,
+    uses,
+)
+from ptxcore_correctness.analysis.values import MAX_STEPS, ingredients, loads_parameter, value_at
+
+_EXAMPLE = """\
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry clear_rows(.param .u64 table, .param .u32 row_bytes) {{
+.reg .b32 %row, %size, %start;
+.reg .b64 %base, %offset;
+ld.param.u64 %base, [table];
+ld.param.u32 %size, [row_bytes];
+mov.u32 %row, %ctaid.x;
+{}
+add.s64 %base, %base, %offset;
+st.global.u8 [%base], 0;
+}}
+"""
+RULE = Rule(
+    "index-overflow",
+    group="correctness",
+    severity=Severity.ADVICE,
+    explanation="""\
+An offset is multiplied in 32 bits and only then widened into an address.
+
+A block's index, or an index from memory, times an argument passes 2^31 once an array is large, as
+an embedding table or a batch of activations can be. The product wraps, and the access goes to the
+wrong place. Widen a factor first: `(size_t)row * width`. A product that the kernel compares with a
+bound, and a factor that is masked or has fewer than 32 bits, are not reported.
+""",
+    bad=_EXAMPLE.format("mul.lo.s32 %start, %row, %size;\ncvt.s64.s32 %offset, %start;"),
+    good=_EXAMPLE.format("mul.wide.s32 %offset, %row, %size;"),
+)
+_PRODUCTS = frozenset({"mul.lo.s32", "mul.lo.u32", "mad.lo.s32", "mad.lo.u32"})
+_WORDS = (("s32",), ("u32",), ("b32",))
+_MAX_INGREDIENTS = 24
+
+
+@RULE.on_function
+def check(function: Function, context: Context) -> Iterator[Finding]:
+    # A device function's parameters may be small constants at every call.
+    if not function.is_kernel:
+        return
+    instructions = function.instructions
+    products = [index for index, each in enumerate(instructions) if each.opcode.text in _PRODUCTS]
+    for index in products:
+        product = instructions[index]
+        factors = product.operands[1:3]
+        if len(factors) < 2 or not all(type(factor) is Register for factor in factors):
+            continue
+        facts = context.facts(function)
+        for size, position in (factors, factors[::-1]):
+            if not (isinstance(position, Register) and _is_size(facts, maker(facts, size, index))):
+                continue
+            kind = _kind_of_index(facts, position, index)
+            if kind and (access := _unbounded_access(facts, index)):
+                yield Finding(
+                    product,
+                    f"{kind} times an argument is computed in 32 bits, then used in an address",
+                    help="if the array can have 2^31 elements, widen a factor before multiplying",
+                    related=[Note(access, "the wrapped offset would be used here")],
+                    cause=RULE.id,
+                )
+                break
+
+
+def _is_size(facts: Facts, index: int | None, *, nested: bool = False) -> bool:
+    """Whether an instruction gives a 32-bit argument, or a multiple of one."""
+    if index is None:
+        return False
+    instruction = facts.function.instructions[index]
+    if instruction.opcode.text in ("mul.lo.s32", "mul.lo.u32", "shl.b32") and not nested:
+        parts = (maker(facts, operand, index) for operand in instruction.operands[1:3])
+        return any(_is_size(facts, part, nested=True) for part in parts)
+    return instruction.opcode.types in _WORDS and loads_parameter(facts.function, instruction)
+
+
+def _kind_of_index(facts: Facts, register: Register, index: int) -> str | None:
+    """What makes a factor grow with the problem, if anything does."""
+    values = [value_at(facts, register, index)]
+    for value in itertools.islice(values, _MAX_INGREDIENTS):
+        definition = value[1]
+        if isinstance(definition, int):
+            instruction = facts.function.instructions[definition]
+            opcode = instruction.opcode
+            if special_name(instruction) == "%ctaid":
+                return "a block's index"
+            if opcode.name == "ld" and opcode.spaces == ("global",) and opcode.types in _WORDS:
+                return "a loaded index"
+            if not scales(instruction):
+                continue
+        elif not isinstance(definition, Merge):
+            continue
+        values += [source for source in ingredients(facts, value) if source not in values]
+    return None
+
+
+def _unbounded_access(facts: Facts, product: int) -> Instruction | None:
+    """An access at the widened product. None if that is tested against a 32-bit bound."""
+    instructions = facts.function.instructions
+    access = None
+    found = uses(facts, results_of(facts, product), scales)
+    for register, user in itertools.islice(found, MAX_STEPS):
+        instruction = instructions[user]
+        if instruction.opcode.name in ("setp", "min") and instruction.opcode.types in _WORDS:
+            return None
+        is_wide = register.variable.type.endswith("64")
+        if access is None and is_wide and is_global_address(instruction, register):
+            access = instruction
+    return access
