@@ -49,8 +49,7 @@ def test_idioms(device, flags):
             broken = rules(device, module.get_kernel(name), data, grid=3, block=64)
             if broken.isdisjoint(rule.split()):
                 wrong[f"broken {name}"] = "missed"
-    # A known false alarm: a debug build copies padding a word at a time, like any other data.
-    assert set(wrong) == ({"padding"} if "-G" in flags else set()), wrong
+    assert not wrong
 
 
 # Each body has a gap, and is correct with the first filling and races with the second.
@@ -92,9 +91,7 @@ ACROSS_BLOCKS = {
 
 @pytest.mark.parametrize("limit", ["none", "batch", "log", "both"])
 @pytest.mark.parametrize("name", ACROSS_BLOCKS)
-def test_batches_and_summaries_change_no_verdict(device, monkeypatch, request, name, limit):
-    if name == "own write read back" and limit in ("log", "both"):
-        request.applymarker(pytest.mark.xfail(reason="a summary keeps only the last writer"))
+def test_batches_and_summaries_change_no_verdict(device, monkeypatch, name, limit):
     if limit in ("batch", "both"):
         monkeypatch.setattr(execution, "_BATCH_THREADS", 32)
     if limit in ("log", "both"):

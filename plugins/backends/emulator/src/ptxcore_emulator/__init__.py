@@ -17,13 +17,17 @@ __all__ = ["EmulatorBackend"]
 @hookimpl
 def ptxcore_backends() -> list[BackendFactory]:
     """Give the backend `emulator`."""
-    return [BackendFactory(name="emulator", create=lambda: _backend_class()())]
+    return [BackendFactory(name="emulator", create=_create)]
 
 
 @hookimpl
 def ptxcore_tracers() -> list[Tracer]:
     """Give `check` its traces."""
     return [Tracer(name="emulator", explore=_explore, backend="emulator")]
+
+
+def _create() -> Backend:
+    return _backend_class()()
 
 
 def _explore(request: TraceRequest) -> Exploration:

@@ -48,7 +48,9 @@ def report_faults(rule: Rule, advice: str) -> None:
                     related=[*related, *call_notes(fault.site, *(site for site, _ in fault.notes))],
                     severity=grade.severity,
                     cause=fault.region.name if fault.region else rule.id,
-                    witness=Witness(threads=fault.threads, address=fault.address, arguments=grade.arguments),
+                    witness=Witness(
+                        threads=fault.threads, address=fault.address, arguments=grade.arguments
+                    ),
                 )
 
 

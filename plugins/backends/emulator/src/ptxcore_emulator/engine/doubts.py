@@ -22,8 +22,11 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.groups import Group
     from ptxcore_emulator.semantics.forms import Array
 
-# An entry of `Doubt.origins` is an origin's number, above the offset that was read.
+# An entry of `Doubt.origins` is an origin's number, above the offset that was read. The bit
+# between them is set until something is computed from the value, if it came from a register or
+# from local memory: compilers copy the padding of structures that way.
 _OFFSET_BITS = 40
+MERELY_COPIED = 1 << _OFFSET_BITS - 1
 # These build a word from pieces of their first two sources, of which one may be padding.
 _PACKING = frozenset({"or", "prmt", "bfi", "shf", "lop3"})
 
@@ -43,7 +46,10 @@ def undefined(group: Group, origin: Origin, threads: Array, offsets: Array | int
     """The origins of a value that is undefined for some threads."""
     origins = group.machine.origins
     number = origins.setdefault(origin, len(origins) + 1)
-    return np.where(threads, (number << _OFFSET_BITS) + offsets, 0)
+    private = origin.rule == "uninitialized-read" and (
+        origin.region is None or origin.region.space in ("local", "param")
+    )
+    return np.where(threads, (number << _OFFSET_BITS | MERELY_COPIED * private) + offsets, 0)
 
 
 def origins_of(group: Group, instruction: Instruction, value: Value) -> Array | None:
@@ -83,8 +89,10 @@ def carried(group: Group, instruction: Instruction, values: Sequence[Value]) -> 
         origins = reduce(np.minimum, each)
     elif name in _PACKING or name in ("and", "slct") or (len(values) > 1 and name == "cvt"):
         origins = np.minimum(each[0], each[1])
+    elif name in ("xor", "sub") and values[0] is values[1]:
+        return None
     else:
-        origins = reduce(np.maximum, each)
+        origins = reduce(np.maximum, each) & ~MERELY_COPIED
     return Doubt(origins) if count(origins) else None
 
 
@@ -96,7 +104,7 @@ def require_defined(group: Group, instruction: Instruction, value: Value, use: s
         return
     machine = group.machine
     row, column = first(origins != 0)
-    number, offset = divmod(at(origins, row, column), 1 << _OFFSET_BITS)
+    number, offset = divmod(at(origins, row, column) & ~MERELY_COPIED, 1 << _OFFSET_BITS)
     origin = list(machine.origins)[number - 1]
     address = origin.region.at(offset) if origin.region else None
     site = group.site(instruction)

@@ -11,6 +11,7 @@ from ptxcore.trace import Access, AsyncOperation
 from ptxcore_emulator.engine.access import Place, Reach, locate
 from ptxcore_emulator.engine.arrays import bits_of, carrier, cast, count, stacked
 from ptxcore_emulator.engine.doubts import (
+    MERELY_COPIED,
     Origin,
     origins_of,
     require_defined,
@@ -137,7 +138,7 @@ def apply_marks(
             value.taint |= raw[0] & ~UNDEFINED
         for number, value in enumerate(values) if raw[0] & UNDEFINED else ():
             skip = number * value.data.itemsize
-            _doubt(group, reach, place, value, place.mask, skip, address_taint)
+            _doubt(group, reach, place, value, place.mask, skip, value.taint)
         return
     size = values[0].data.itemsize
     unit = min(size, 8)
@@ -151,7 +152,9 @@ def apply_marks(
         for byte in set(seen.to_bytes(unit)):
             value.taint |= byte & ~UNDEFINED
         if seen & every_byte == every_byte and count(threads := own & every_byte == every_byte):
-            _doubt(group, reach, place, value, threads, number * size, address_taint)
+            # An undefined value that was stored here brings its own taints along.
+            inherited = int(np.bitwise_or.reduce(own[threads])) & UNDEFINED - 1
+            _doubt(group, reach, place, value, threads, number * size, address_taint | inherited)
 
 
 def _doubt(
@@ -185,7 +188,7 @@ def _marks_of(
             known = [each for each in origins if each is not None]
             if len(known) == len(values):
                 common = np.where(place.mask, stacked(known).min(axis=2), 0)
-                whole = Value(values[0].data, 0, Doubt(common))
+                whole = Value(values[0].data, 0, Doubt(common * (common & MERELY_COPIED == 0)))
                 require_defined(group, instruction, whole, "is stored")
             origins = [None] * len(values)
     if len(set(marks)) == 1 and all(each is None for each in origins):

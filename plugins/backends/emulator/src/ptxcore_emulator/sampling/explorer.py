@@ -107,9 +107,9 @@ def _is_weak_excuse(trials: Trials, clean: _Verdict, others: list[_Verdict]) -> 
         return False
     if clean.threads == MOST_THREADS and trials.survey.reads("%ntid"):
         return True
-    used = sum(clean.trial.record.extents("shared").values())
+    used = clean.trial.record.shared_footprint()
     return clean.threads <= WARP_SIZE and any(
-        each.fits and sum(each.trial.record.extents("shared").values()) > used for each in others
+        each.fits and each.trial.record.shared_footprint() > used for each in others
     )
 
 

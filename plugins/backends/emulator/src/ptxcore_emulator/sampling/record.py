@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -59,13 +59,21 @@ class Record:
 
     def extents(self, space: str) -> dict[str, int]:
         """How many bytes of each region were in use, counted from its start."""
-        found: dict[str, int] = {}
-        for access in self.accesses:
-            if access.region.space == space:
-                end = int((access.offsets * access.mask).max()) + access.size_bytes
-                found[access.region.name] = max(found.get(access.region.name, 0), end)
-        return found
+        return _extents(each for each in self.accesses if each.region.space == space)
+
+    def shared_footprint(self) -> int:
+        """How much shared memory the threads' own numbers led them to write."""
+        writes = (each for each in self.accesses if each.kind != "read" and not each.address_taint)
+        return sum(_extents(each for each in writes if each.region.space == "shared").values())
 
     def overruns_grow(self, region: Region) -> bool:
         """Then only the bound of a loop keeps the index in, and that bound was a guess."""
         return any(len(extents) > 1 for extents in self.overruns.get(region, {}).values())
+
+
+def _extents(accesses: Iterable[Access]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for access in accesses:
+        end = int((access.offsets * access.mask).max()) + access.size_bytes
+        found[access.region.name] = max(found.get(access.region.name, 0), end)
+    return found

@@ -131,7 +131,7 @@ class Detector:
         entries = list(zip(history.entries, landed, strict=True))
         size = history.region.size_bytes
         if size is not None and not (self.launch.sampled and size > _MAX_SAMPLED_SUMMARY_BYTES):
-            history.summarise([entry for entry, over in entries if over])
+            history.summarise([entry for entry, over in entries if over], ended=ended)
         history.keep([entry for entry, over in entries if not over])
 
     def _search(self, history: History) -> None:

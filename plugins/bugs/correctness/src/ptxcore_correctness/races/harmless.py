@@ -39,7 +39,8 @@ def harmless(rows: Rows, pairs: Pairs, order: Order, *, sampled: bool) -> Array:
         writer = np.where(later_writes, pairs.later, pairs.row)[mixed]
         stores = np.flatnonzero(writes)
         stores = stores[np.isin(rows.cell[stores], rows.cell[reader])]
-        excused[mixed] = _already_written(rows, stores, reader, writer, order)
+        done = stores[~rows.of_entries(lambda entry: entry.use.asynchronous)[stores]]
+        excused[mixed] = _already_written(rows, done, reader, writer, order)
         # Real data is often all zeros or ones, and then an unchanged value proves nothing.
         if sampled:
             changing = stores[~_equal(rows, stores, stores, "previous")]

@@ -15,6 +15,8 @@ from ptxcore_correctness.races.order import Clocks
 _COARSEST_CELL = 16
 # A summary's entry is the thread's number plus one, then the time, then whether it was strong.
 _TIME_BITS = 30
+# No thread has this number, and no access comes after this time.
+_FORGOTTEN = np.iinfo(np.int64).max
 
 
 class Use(NamedTuple):
@@ -122,7 +124,10 @@ class History:
         thread += np.array([each.access.batch.first for each in entries])[entry] * self._width
         return Rows(entries, self._width, self._cell_bytes, entry, thread, offset, cell)
 
-    def summarise(self, entries: Sequence[Entry]) -> None:
+    def summarise(self, entries: Sequence[Entry], *, ended: bool) -> None:
+        """While threads still run, a cell that several wrote is forgotten: any of them may read
+        its own value back, and the summary could not tell that from a race.
+        """
         for name in ("read", "write"):
             some = [each for each in entries if (each.use.kind == "read") == (name == "read")]
             if some:
@@ -131,7 +136,13 @@ class History:
                     self.summaries[name] = np.zeros(copies * self._cells_per_copy, np.int64)
                 rows = self.rows(some)
                 stamps = rows.of_entries(lambda entry: entry.time << 1 | entry.use.strong)
-                self.summaries[name][rows.cell] = rows.thread + 1 << _TIME_BITS + 1 | stamps
+                summary = self.summaries[name]
+                earlier = unpack(summary[rows.cell])[0] if name == "write" and not ended else None
+                summary[rows.cell] = rows.thread + 1 << _TIME_BITS + 1 | stamps
+                if earlier is not None:
+                    last = unpack(summary[rows.cell])[0]
+                    several = (last != rows.thread) | ((earlier >= 0) & (earlier != last))
+                    summary[rows.cell[several & (stamps & 1 == 0)]] = _FORGOTTEN
 
     @property
     def _cells_per_copy(self) -> int:

@@ -56,7 +56,7 @@ class Order:
         return Clocks(batch, _NEVER, _NEVER)
 
     def after_barrier(self, clocks: Clocks, mask: Array, time: int) -> Clocks:
-        rows = mask.any(axis=1, keepdims=True)
+        rows = np.asarray(mask.any(axis=1, keepdims=True))
         known = self._shared(clocks.known, rows, self._width)
         if count(rows) == rows.size:
             return Clocks(clocks.batch, np.full((1, 1), time, np.int32), _NEVER, None, known)

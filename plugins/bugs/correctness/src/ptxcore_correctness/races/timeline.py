@@ -112,7 +112,7 @@ class Timeline:
             return True
         seen = self.awaited(access.operation) < NOT_YET
         if not access.operation.per_thread:
-            seen = seen.any(axis=1, keepdims=True)
+            seen = np.asarray(seen.any(axis=1, keepdims=True))
         return not count(access.mask & ~seen)
 
     def completes_before(
@@ -143,7 +143,7 @@ class Timeline:
                 asking.repeat(len(witnesses)),
                 clocks,
             )
-            known[unsure[some]] = told.reshape(len(asking), -1).any(axis=1)[back]
+            known[unsure[some]] = np.asarray(told.reshape(len(asking), -1).any(axis=1))[back]
         return over, known
 
     def _of(self, phase: Phase) -> int:
