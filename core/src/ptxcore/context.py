@@ -78,6 +78,7 @@ class Context:
             )
         # Only the latest function's are kept, so memory follows the largest function.
         if self._facts is None or self._facts.function is not function:
+            self._drop_facts()
             self._facts = Facts(function)
             # Dropped flow graphs are cycles, and the collector is paused while rules run. Only
             # the first of these collections has to scan the tree.
@@ -94,6 +95,10 @@ class Context:
         all kernels were.
         """
         return instruction in self._executed
+
+    def _drop_facts(self) -> None:
+        if self._facts:  # uniformity refers back to them, and the cycle would hold the whole tree
+            vars(self._facts).pop("uniformity", None)
 
     def once(self, analysis: Callable[[Context], _Result]) -> _Result:
         """The result of `analysis(self)`, computed once however many rules ask for it."""

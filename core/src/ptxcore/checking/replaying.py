@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import gc
+import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from ptxcore.rules import Finding
 
 MAX_STEPS = 20_000
+# Most faults show early, and a launch that is stopped then costs little.
+_BUDGETS = (500, 3_000, MAX_STEPS)
 MAX_THREADS = 2**16
 MAX_BYTES = 64 * 2**20
 
@@ -48,7 +51,7 @@ class Replayer:
         self._given = given
         self._backend = backend
         self._plugins = plugins
-        self._seen: dict[tuple[str, ...], list[ReportedFinding]] = {}
+        self._seen: dict[tuple[tuple[str, ...], int], list[ReportedFinding]] = {}
 
     def witness(self, finding: Finding) -> ReportedWitness | None:
         rule, _, kernel, traced = self._found[id(finding)]
@@ -57,12 +60,14 @@ class Replayer:
             return witness
         witness = dataclasses.replace(witness or ReportedWitness(), launch=traced.launch)
         given = self._given[kernel].spec
-        for replay in traced.replays or [()] * (given.arguments is not None):
+        replays = traced.replays or [()] * (given.arguments is not None)
+        budgets = _BUDGETS[-1:] if rule.id == "infinite-loop" else _BUDGETS
+        for steps, replay in itertools.product(budgets, replays):
             flags = ("--entry", kernel.name, *given.flags(), *replay)
-            if self._backend and flags not in self._seen:
-                self._seen[flags] = self._run(flags, self._backend)
+            if self._backend and (flags, steps) not in self._seen:
+                self._seen[flags, steps] = self._run(flags, self._backend, steps)
                 gc.collect(0)  # the collector is paused, and the launch's memory is in cycles
-            seen = self._seen.get(flags, ())
+            seen = self._seen.get((flags, steps), ())
             if any(each.rule == rule.id and self._is_at(each, finding) for each in seen):
                 # Where an endless loop is stopped depends on the budget.
                 budget = ("--max-steps", str(MAX_STEPS)) * (rule.id == "infinite-loop")
@@ -79,7 +84,7 @@ class Replayer:
             (note.location.line, note.location.column) == place for note in seen.related
         )
 
-    def _run(self, flags: tuple[str, ...], name: str) -> list[ReportedFinding]:
+    def _run(self, flags: tuple[str, ...], name: str, steps: int) -> list[ReportedFinding]:
         from ptxcore.driver import Device
         from ptxcore.running.launching import InvalidModuleError, Run
         from ptxcore.running.subject import Subject
@@ -93,14 +98,14 @@ class Replayer:
             with create_backend(name, self._plugins) as backend:
                 run = Run(Device(backend=backend, sanitize=False), subject, arguments.entry, spec)
                 plan = sanitizer_plan(Settings(), self._plugins)
-                return run.launch(_Silent(plan, self._plugins)).findings
+                sanitizer = _Silent(plan, self._plugins)
+                sanitizer.max_steps = steps
+                return run.launch(sanitizer).findings
         except (PtxcoreError, InvalidModuleError, OSError):  # `ptxcore run` would refuse it too
             return []
 
 
 class _Silent(Sanitizer):
-    max_steps = MAX_STEPS
-
     def write(self, text: str) -> None:
         """Nobody asked to see what the kernel prints."""
 

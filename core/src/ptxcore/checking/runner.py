@@ -95,6 +95,14 @@ class Runner:
         self._skipped: list[SkippedRule] = []
 
     def run(self, path: str) -> Outcome:
+        try:
+            return self._outcome(path)
+        finally:  # with no cycle left, the tree is freed without the collector's search
+            self._explorer = None
+            self._context._drop_facts()
+            self._context._results.clear()
+
+    def _outcome(self, path: str) -> Outcome:
         module = self._module
         for rule in self._rules:
             for module_check in rule.module_checks:

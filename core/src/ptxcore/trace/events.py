@@ -41,10 +41,13 @@ class AsyncOperation:
     """A copy or `wgmma` in flight, until a `Completion` names it.
 
     One that is `per_thread` stands for a copy by each thread, which only that thread can await.
+    Others learn of it through an operation that `covers` it, as `cp.async.mbarrier.arrive` does:
+    when that one has finished, so have the copies of the threads in the mask.
     """
 
     site: Site
     per_thread: bool
+    covers: Sequence[tuple[AsyncOperation, NDArray[bool_]]] = ()
 
 
 @dataclass(slots=True, eq=False)

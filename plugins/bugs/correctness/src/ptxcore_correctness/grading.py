@@ -76,15 +76,12 @@ def grade_race(launch: Launch, race: Race) -> Grade | None:
     first, second = race.uses
     address = first.address_taint | second.address_taint
     path = first.path_taint | second.path_taint
-    is_global = race.region.space == "global"
     both_write = "read" not in (first.kind, second.kind)
     if both_write and (first.value_taint | second.value_taint) & Taint.UNMODELLED:
         return None  # the values may be equal
-    if address & Taint.DATA:
-        # Loaded indices may be all different, or keep each thread to its own part.
-        looks_up = not (is_global or first.address_taint & second.address_taint & Taint.DATA)
-        if not (looks_up or _updates_in_place(race)):
-            return None
+    # Loaded indices may be all different, or keep each thread to its own part.
+    if address & Taint.DATA and not (_updates_in_place(race) or _looks_up(launch, race)):
+        return None
     arguments: _Arguments = "every" if address & Taint.ARGUMENT else "usual"
     return Grade(_severity(launch, address | path, race.threads, race.region), arguments)
 
@@ -94,6 +91,18 @@ def _updates_in_place(race: Race) -> bool:
     first, second = race.uses
     one, other = (list(addresses(use.site.instruction)) for use in race.uses)
     return {first.kind, second.kind} == {"read", "write"} and one == other
+
+
+def _looks_up(launch: Launch, race: Race) -> bool:
+    """Whether just one access is by a loaded index, which may well lead where the other is."""
+    first, second = race.uses
+    if race.region.space != "shared" or first.address_taint & second.address_taint & Taint.DATA:
+        return False
+    if not (first.address_taint | second.address_taint) & Taint.RAW:
+        return True
+    # A raw index strays over all of a variable, and dynamic memory is usually several in one.
+    fills = first.kind == "write" and not first.address_taint and second.kind != "write"
+    return fills and race.region.size_bytes != launch.dynamic_shared_bytes
 
 
 def _severity(

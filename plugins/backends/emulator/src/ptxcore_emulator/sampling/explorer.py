@@ -67,7 +67,7 @@ def _exploration(trials: Trials) -> Exploration:
     usual = verdict.trial
     block = usual.launch.block
     found = [*verdict.found, *(each for each in usual.found if each.is_advice)]
-    flags = functools.cache(lambda trial: replays(trials, trial))
+    flags = functools.cache(lambda trial, alone: replays(trials, trial, one_block=alone))
     extent, reason = trials.coverage.of(trials.with_block(block))
     return Exploration(
         findings=[_traced(trials, each, flags) for each in found],
@@ -119,11 +119,11 @@ def _verdict(trials: Trials, block: Shape) -> _Verdict:
     if found := _believed(trials, block):
         return _Verdict(usual, found)
     if trials.fields and (record.may_part or record.indexes_by_masked_data) and trials.has_steps:
-        _other(trials, block, ragged)
+        trials.of(block, ragged)
     # Other integers take other branches.
-    for number in (ragged, LARGE, SMALL) if trials.guesses_integers else ():
+    for number in (LARGE, SMALL, ragged) if trials.guesses_integers else ():
         if trials.has_steps and trials.coverage.may_grow(trials.with_block(block)):
-            _other(trials, block, number)
+            trials.of(block, number)
     return _Verdict(usual, _believed(trials, block))
 
 
@@ -140,7 +140,7 @@ def _believed(trials: Trials, block: Shape) -> list[Found]:
         ]
     for number in (_ragged(block), SMALL):
         if any(each.arguments == "every" for each in found):
-            other = _other(trials, block, number)
+            other = trials.of(block, number)
             found = [f for f in found if not (f.arguments == "every" and other.acquits(f))]
     return found
 
@@ -150,20 +150,18 @@ def _ragged(block: Shape) -> int:
     return 2 * math.prod(block) + 22
 
 
-def _other(trials: Trials, block: Shape, number: int) -> Trial:
-    return trials.of(block, number, wide=number != SMALL)
-
-
 def _traced(
-    trials: Trials, found: Found, flags: Callable[[Trial], list[list[str]]]
+    trials: Trials, found: Found, flags: Callable[[Trial, bool], list[list[str]]]
 ) -> TracedFinding:
     finding = found.finding
     certain = (finding.severity or found.rule.severity) is Severity.ERROR
     if certain and trials.given.block is None:
         finding = dataclasses.replace(finding, severity=Severity.WARNING)
+    threads = finding.witness.threads if finding.witness else ()
+    alone = bool(threads) and not any(any(each.block) for each in threads)
     return TracedFinding(
         rule=found.rule,
         finding=finding,
         launch=described(trials, found.trial),
-        replays=() if found.is_advice else flags(found.trial),
+        replays=() if found.is_advice else flags(found.trial, alone),
     )

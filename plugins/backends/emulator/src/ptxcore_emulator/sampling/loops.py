@@ -29,6 +29,7 @@ BY_ARGUMENT = Allowance(2, 16, 250)
 BY_DATA = Allowance(2, 6, 100)
 # Long enough for a pipeline to reuse its stages, and equal for its producer and its consumer.
 PIPELINED = Allowance(7, 7, 0)
+BRISK = Allowance(2, 70, 100)
 HURRIED = Allowance(1, 1, 0)
 GIVEN = Allowance(8, 1 << 20, 30_000)
 

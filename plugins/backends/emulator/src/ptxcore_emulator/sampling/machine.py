@@ -216,6 +216,8 @@ class SampleMachine(Machine):
     def _allowance(self, progress: loops.Progress) -> loops.Allowance:
         if self.steps > self.run.hurry_after:
             return loops.HURRIED
+        if self.steps > self.run.brisk_after and not (progress.fills or self.run.pipelined):
+            return loops.BRISK
         if progress.taint & (Taint.DATA | Taint.UNMODELLED):
             return loops.BY_DATA
         if progress.taint:

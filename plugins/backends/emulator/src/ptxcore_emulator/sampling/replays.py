@@ -31,10 +31,10 @@ def described(trials: Trials, trial: Trial) -> str:
     return ", ".join(parts)
 
 
-def replays(trials: Trials, trial: Trial) -> list[list[str]]:
+def replays(trials: Trials, trial: Trial, *, one_block: bool) -> list[list[str]]:
     launch, record = trial.launch, trial.record
     flags = []
-    for name, shape in (("grid", launch.grid), ("block", launch.block)):
+    for name, shape in (("grid", (1, 1, 1) if one_block else launch.grid), ("block", launch.block)):
         flags += [f"--{name}", spelt(shape).removesuffix(",1").removesuffix(",1")] * (
             name in launch.guessed
         )

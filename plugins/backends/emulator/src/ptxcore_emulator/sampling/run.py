@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from ptxcore_emulator.sampling.survey import Survey
 
 # Past a launch's steps, loops get one trip each; past twice as many, it is stopped.
-STEPS = 2500
+STEPS = 2000
+_STEPS_WITHOUT_ARRAYS = 300
 STEPS_WITH_ARGUMENTS = 100_000
 _THREADS = 2048
 _THREADS_WITH_ARGUMENTS = 8192
@@ -51,8 +52,10 @@ class SampleRun(Run):
     ) -> None:
         guessed = "arguments" in launch.guessed
         steps = STEPS if guessed else STEPS_WITH_ARGUMENTS
-        self.hurry_after = steps + survey.size
-        super().__init__(image, launch, parameters, observer, 2 * self.hurry_after)
+        if guessed and not (survey.shared or survey.generic or survey.uses("st.local")):
+            steps = _STEPS_WITHOUT_ARRAYS
+        self.brisk_after, self.hurry_after = steps // 2, steps + survey.size
+        super().__init__(image, launch, parameters, observer, 2 * (self.hurry_after + STEPS))
         self.wide, self._wary = wide, wary
         self.steps = 0
         self.pipelined = survey.uses("mbarrier", "cp.async")

@@ -93,15 +93,15 @@ class Trials:
         types = {field.type for fields in self.fields.values() for field in fields}
         return bool(types - {"pointer", "f16", "f32", "f64"})
 
-    def of(self, block: Shape, number: int, *, wide: bool = False) -> Trial:
+    def of(self, block: Shape, number: int) -> Trial:
         if (block, number) not in self._done:
-            self._done[block, number] = self._try(block, number, wide)
+            self._done[block, number] = self._try(block, number)
         return self._done[block, number]
 
     def overruns_soon(self, block: Shape, number: int) -> bool:
         """Start a trial, and give it up if its threads alone take it out of a shared array."""
         try:
-            self._done[block, number] = self._try(block, number, False, wary=True)
+            self._done[block, number] = self._try(block, number, wary=True)
         except MisfitError:
             return True
         return False
@@ -121,7 +121,9 @@ class Trials:
     def with_block(self, block: Shape) -> list[Trial]:
         return [trial for (shape, _), trial in self._done.items() if shape == block]
 
-    def _try(self, block: Shape, number: int, wide: bool, *, wary: bool = False) -> Trial:
+    def _try(self, block: Shape, number: int, *, wary: bool = False) -> Trial:
+        # The first trial keeps to small samples, and the others see what any bits would do.
+        wide = bool(self.with_block(block))
         request, given = self.request, self.given
         shared = given.dynamic_shared_bytes
         parts = {"grid": given.grid, "block": given.block, "shared": shared}

@@ -102,6 +102,13 @@ class _Tiny(Format):
         return getattr(ml_dtypes, self.library_name)
 
     def decode(self, stored: Array) -> Any:
+        # FP8 is a half float cut short, which spares a product of such numbers the import.
+        if self.name == "e5m2":
+            return (stored.astype("u2") << 8).view("f2").astype(self.carrier)
+        if self.name == "e4m3":
+            wide = stored.astype("u2")
+            scaled = ((wide & 0x80) << 8 | (wide & 0x7F) << 7).view("f2").astype(self.carrier)
+            return np.where(wide & 0x7F == 0x7F, np.nan, scaled * 256)
         return stored.view(self._dtype).astype(self.carrier)
 
     def encode(self, values: Array) -> Array:

@@ -30,10 +30,13 @@ class Pairs(NamedTuple):
 def conflicts(history: History, rows: Rows) -> Pairs:
     writes = rows.of_entries(lambda entry: entry.use.kind != "read")
     strong = rows.of_entries(lambda entry: entry.use.strong)
+    asynchronous = any(entry.use.asynchronous for entry in rows.entries)
+    if not (history.summaries or asynchronous) and _are_private(rows, writes):
+        return Pairs(*[np.zeros(0, np.intp)] * len(Pairs._fields))
     times = rows.of_entries(lambda entry: entry.time)
     earlier, later = _neighbours(rows.cell, writes, strong)
     apart = rows.thread[earlier] != rows.thread[later]
-    if any(entry.use.asynchronous for entry in rows.entries):
+    if asynchronous:
         apart |= rows.of_entries(lambda entry: entry.use.asynchronous)[earlier]
     earlier, later = earlier[apart], later[apart]
     found = [Pairs(earlier, rows.thread[earlier], times[earlier], writes[earlier], later)]
@@ -46,6 +49,16 @@ def conflicts(history: History, rows: Rows) -> Pairs:
         harmless = (was_strong & strong[later]) | (thread == rows.thread[later])
         found.append(pairs.where(~harmless & (time < times[later])))
     return Pairs(*map(np.concatenate, zip(*found, strict=True))) if len(found) > 1 else found[0]
+
+
+def _are_private(rows: Rows, writes: Array) -> bool:
+    """The usual case, which needs no sort: no other thread touches a cell that one writes."""
+    if not len(rows.cell) or (size := rows.cell.item(rows.cell.argmax()) + 1) > 16 * len(rows.cell):
+        return False
+    owners = np.full(size, -1)
+    owners[rows.cell[writes]] = rows.thread[writes]
+    found = owners[rows.cell]
+    return not count((found >= 0) & (found != rows.thread))
 
 
 def _neighbours(cells: Array, writes: Array, strong: Array) -> tuple[Array, Array]:

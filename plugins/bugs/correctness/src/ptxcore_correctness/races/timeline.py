@@ -42,6 +42,13 @@ class _State:
     last_sync: WarpSync | None = None
 
 
+@dataclass(slots=True)
+class _Arrival:
+    """When each thread first saw the mbarrier phase that some copies arrive on."""
+
+    times: Array
+
+
 class Timeline:
     """A fence followed by an atomic or volatile write releases, as the memory model says. Any
     atomic or volatile read acquires: CUDA's own examples put no fence after one.
@@ -55,6 +62,9 @@ class Timeline:
         self._phases: WeakKeyDictionary[Phase, int] = WeakKeyDictionary()
         self._awaited: WeakKeyDictionary[AsyncOperation, list[tuple[int, Array]]]
         self._awaited = WeakKeyDictionary()
+        self._arrivals: WeakKeyDictionary[AsyncOperation, _Arrival] = WeakKeyDictionary()
+        self._covered: WeakKeyDictionary[AsyncOperation, list[tuple[Array, _Arrival]]]
+        self._covered = WeakKeyDictionary()
         self._released: dict[Region, dict[Hashable, int]] = {}
 
     @property
@@ -86,7 +96,10 @@ class Timeline:
                 state.clocks = order.acquire(clocks, [(phase.row, event.mask[0], self._of(phase))])
             case Completion():
                 for operation in event.operations:
-                    self._awaited.setdefault(operation, []).append((time, event.mask))
+                    if operation.covers:
+                        self._see_arrival(operation, event.mask)
+                    else:
+                        self._awaited.setdefault(operation, []).append((time, event.mask))
             case Fence():
                 state.at_fence[time] = clocks
                 for scope in ("cta",) if event.scope in ("cta", "cluster") else ("cta", "gpu"):
@@ -113,6 +126,8 @@ class Timeline:
         seen = self.awaited(access.operation) < NOT_YET
         if not access.operation.per_thread:
             seen = np.asarray(seen.any(axis=1, keepdims=True))
+        for issuers, arrival in self._covered.get(access.operation, ()):
+            seen = seen | (issuers & (arrival.times < NOT_YET).any(axis=1, keepdims=True))
         return not count(access.mask & ~seen)
 
     def completes_before(
@@ -125,16 +140,38 @@ class Timeline:
         awaited = self.awaited(access.operation)
         blocks, columns = np.divmod(issuers, self.width)
         rows = blocks - access.batch.first
-        if access.operation.per_thread:
-            times = pick(awaited, rows, columns)
-            over = times < time
-            return over, over & self.order.precedes(issuers, times, later, clocks)
+        if not access.operation.per_thread:
+            return self._seen_before(awaited, access.batch, blocks, later, clocks, time)
+        times = pick(awaited, rows, columns)
+        over = times < time
+        known = over & self.order.precedes(issuers, times, later, clocks)
+        for mask, arrival in self._covered.get(access.operation, ()):
+            if len(some := np.flatnonzero(pick(mask, rows, columns) & ~known)):
+                landed, known[some] = self._seen_before(
+                    arrival.times, access.batch, blocks[some], later[some], clocks, time
+                )
+                over[some] |= landed
+        return over, known
+
+    def _see_arrival(self, operation: AsyncOperation, mask: Array) -> None:
+        if operation not in self._arrivals:
+            self._arrivals[operation] = arrival = _Arrival(np.full((1, 1), NOT_YET, np.int32))
+            for copy, issuers in operation.covers:
+                self._covered.setdefault(copy, []).append((issuers, arrival))
+        arrival = self._arrivals[operation]
+        arrival.times = np.where(mask & (arrival.times == NOT_YET), self.time, arrival.times)
+
+    def _seen_before(
+        self, awaited: Array, batch: Batch, blocks: Array, later: Array, clocks: Clocks, time: int
+    ) -> tuple[Array, Array]:
+        """As `completes_before`, where any thread of the issuer's block may do the waiting."""
+        rows = blocks - batch.first
         own = pick(awaited, rows, later % self.width)
         known = (later // self.width == blocks) & (own < time)
         over = pick(awaited.min(axis=1, keepdims=True), rows, 0) < time
         unsure = np.flatnonzero(over & ~known)
         for block, some in runs(blocks[unsure]):
-            times = pick(awaited, block - access.batch.first, np.arange(self.width))
+            times = pick(awaited, block - batch.first, np.arange(self.width))
             witnesses = np.flatnonzero(times < time)
             asking, back = np.unique(later[unsure[some]], return_inverse=True)
             told = self.order.precedes(
