@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from ptxcore.ptx import Instruction
     from ptxcore_emulator.engine.groups import Group
 
+# Each arrival on an mbarrier covers every earlier copy. To keep that from growing with the square
+# of a loop's trips, a copy counts as awaited by its own thread after this many.
+_MAX_ARRIVALS = 8
+
 
 @dataclass(slots=True, eq=False)
 class Flight:
@@ -26,6 +30,7 @@ class Flight:
     operation: AsyncOperation
     mask: Array
     commits: Array
+    arrivals: int = 0
 
 
 class FlightQueue:
@@ -43,6 +48,18 @@ class FlightQueue:
 
     def commit(self, group: Group) -> None:
         self._commits = self._commits + (1 if group.everyone else group.mask)
+
+    def hand_over(self, group: Group, instruction: Instruction) -> list[Flight]:
+        """The flights that an arrival on an mbarrier waits for."""
+        flights = [flight for flight in self._flights if count(flight.mask & group.mask)]
+        for flight in flights:
+            flight.arrivals += 1
+            if flight.arrivals > _MAX_ARRIVALS:
+                done, flight.mask = flight.mask & group.mask, flight.mask & ~group.mask
+                machine, site = group.machine, group.site(instruction)
+                machine.emit(Completion(site, machine.batch, done, group.path, [flight.operation]))
+        self._flights = [flight for flight in self._flights if count(flight.mask)]
+        return [flight for flight in flights if flight.arrivals <= _MAX_ARRIVALS]
 
     def wait(self, group: Group, instruction: Instruction, pending: int | None) -> None:
         """Finish all but the newest `pending` groups; with None, uncommitted operations too."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from ptxcore_emulator.engine.transfers import load, record, store
 from ptxcore_emulator.engine.values import Key, Value, choose
 from ptxcore_emulator.instructions.atomics import Update, take_update, update_for
 from ptxcore_emulator.instructions.loads import hint
-from ptxcore_emulator.instructions.mbarriers import Handle, arrive
+from ptxcore_emulator.instructions.mbarriers import Handle, Mbarrier, arrive
 from ptxcore_emulator.instructions.modifiers import take_address, take_hints
 from ptxcore_emulator.semantics.forms import UNSIGNED, Array, UnmodelledError
 
@@ -141,11 +142,29 @@ def _arrive_when_done(decoder: Decoder) -> Step:
     handle = Handle.of(instruction, *take_address(decoder, 0))
 
     def step(group: Group) -> None:
-        group.machine.flights["cp"].wait(group, instruction, None)
-        for barrier, threads in handle.objects(group):
+        machine = group.machine
+        flights = machine.flights["cp"].hand_over(group, instruction)
+        objects = list(handle.objects(group))
+        for layer in _layers(objects) if flights else ():
+            issuers = np.zeros(machine.shape, bool)
+            for barrier, threads in layer:
+                issuers[barrier.phase.row] = threads[0]
+            covers = [(flight.operation, flight.mask & issuers) for flight in flights]
+            operation = AsyncOperation(group.site(instruction), per_thread=False, covers=covers)
+            for barrier, _ in layer:
+                barrier.copies.append(operation)
+        for barrier, threads in objects:
             arrive(group, handle, barrier, threads, [number] * count(threads))
 
     return step
+
+
+def _layers(objects: list[tuple[Mbarrier, Array]]) -> list[list[tuple[Mbarrier, Array]]]:
+    """Sets with at most one mbarrier of each block, which can therefore share an operation."""
+    rows: dict[int, list[tuple[Mbarrier, Array]]] = {}
+    for each in objects:
+        rows.setdefault(each[0].phase.row, []).append(each)
+    return [[each for each in layer if each] for layer in itertools.zip_longest(*rows.values())]
 
 
 def _bulk(decoder: Decoder, reduces: bool) -> Step:
