@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ptxcore.flow import addresses
 from ptxcore.trace import Region, Site
 from ptxcore_emulator.engine.arrays import at, count, first
 from ptxcore_emulator.engine.values import NEVER_WRITTEN, Doubt, Value
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 # An entry of `Doubt.origins` is an origin's number, above the offset that was read. The bit
 # between them is set until something is computed from the value, if it came from a register or
-# from local memory: compilers copy the padding of structures that way.
+# from local memory, or from shared memory by a generic address as in a debug build: compilers copy
+# the padding of structures that way.
 _OFFSET_BITS = 40
 MERELY_COPIED = 1 << _OFFSET_BITS - 1
 # These build a word from pieces of their first two sources, of which one may be padding.
@@ -47,9 +49,24 @@ def undefined(group: Group, origin: Origin, threads: Array, offsets: Array | int
     origins = group.machine.origins
     number = origins.setdefault(origin, len(origins) + 1)
     private = origin.rule == "uninitialized-read" and (
-        origin.region is None or origin.region.space in ("local", "param")
+        origin.region is None
+        or origin.region.space in ("local", "param")
+        or (origin.region.space == "shared" and not origin.site.instruction.opcode.spaces)
     )
     return np.where(threads, (number << _OFFSET_BITS | MERELY_COPIED * private) + offsets, 0)
+
+
+def may_copy_padding(group: Group, store: Instruction) -> bool:
+    """A structure is copied by a loop, or by stores that share a base or follow each other."""
+    code = group.registers.frame.code
+    bases = [address.base for address, _ in addresses(store)]
+    place = code.instructions.index(store, group.block.start)
+    return code.facts.loops.innermost(group.block) is not None or any(
+        address.base in bases or abs(index - place) == 1
+        for index, other in enumerate(code.instructions)
+        if other.opcode.name == "st" and other is not store
+        for address, _ in addresses(other)
+    )
 
 
 def origins_of(group: Group, instruction: Instruction, value: Value) -> Array | None:

@@ -13,6 +13,7 @@ from ptxcore_emulator.engine.arrays import bits_of, carrier, cast, count, stacke
 from ptxcore_emulator.engine.doubts import (
     MERELY_COPIED,
     Origin,
+    may_copy_padding,
     origins_of,
     require_defined,
     require_landed,
@@ -188,7 +189,9 @@ def _marks_of(
             known = [each for each in origins if each is not None]
             if len(known) == len(values):
                 common = np.where(place.mask, stacked(known).min(axis=2), 0)
-                whole = Value(values[0].data, 0, Doubt(common * (common & MERELY_COPIED == 0)))
+                if count(copied := common & MERELY_COPIED) and may_copy_padding(group, instruction):
+                    common = common * (copied == 0)
+                whole = Value(values[0].data, 0, Doubt(common))
                 require_defined(group, instruction, whole, "is stored")
             origins = [None] * len(values)
     if len(set(marks)) == 1 and all(each is None for each in origins):
