@@ -152,9 +152,8 @@ class Detector:
         rows = history.rows(entries)
         pairs, in_flight = self._unordered(rows, conflicts(history, rows))
         if len(pairs.later):
-            harmful = ~harmless(
-                rows, pairs, self._timeline.order, sampled="arguments" in self.launch.guessed
-            )
+            sampled = "arguments" in self.launch.guessed
+            harmful = ~harmless(history, rows, pairs, self._timeline.order, sampled=sampled)
             self._record(history.region, rows, pairs.where(harmful), in_flight[harmful])
 
     def _unordered(self, rows: Rows, pairs: Pairs) -> tuple[Pairs, Array]:

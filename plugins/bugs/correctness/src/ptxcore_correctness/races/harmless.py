@@ -7,11 +7,11 @@ import numpy as np
 from ptxcore.trace import WARP_SIZE
 from ptxcore_correctness.races.arrays import Array, runs
 from ptxcore_correctness.races.conflicts import Pairs
-from ptxcore_correctness.races.history import Rows
+from ptxcore_correctness.races.history import History, Rows
 from ptxcore_correctness.races.order import Order
 
 
-def harmless(rows: Rows, pairs: Pairs, order: Order, *, sampled: bool) -> Array:
+def harmless(history: History, rows: Rows, pairs: Pairs, order: Order, *, sampled: bool) -> Array:
     writes = rows.of_entries(lambda entry: entry.use.kind != "read")
     later_writes, logged = writes[pairs.later], pairs.row >= 0
     excused = np.zeros(len(pairs.later), bool)
@@ -30,7 +30,8 @@ def harmless(rows: Rows, pairs: Pairs, order: Order, *, sampled: bool) -> Array:
         excused[old] = plain[firsts[np.searchsorted(cells, rows.cell[reads])]] < reads
     # A summary has no values, so a write that repeats its write cannot be held against its read.
     old = np.flatnonzero(~pairs.writes & ~logged)
-    old = old[np.isin(pairs.later[old], pairs.later[pairs.writes & ~logged])]
+    repeats = np.isin(pairs.later[old], pairs.later[pairs.writes & ~logged])
+    old = old[repeats | history.has_forgotten(rows.cell[pairs.later[old]])]
     excused[old] = _equal(rows, pairs.later[old], pairs.later[old], "previous")
 
     mixed = np.flatnonzero((pairs.writes != later_writes) & logged)

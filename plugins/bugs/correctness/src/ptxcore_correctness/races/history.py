@@ -142,7 +142,13 @@ class History:
                 if earlier is not None:
                     last = unpack(summary[rows.cell])[0]
                     several = (last != rows.thread) | ((earlier >= 0) & (earlier != last))
-                    summary[rows.cell[several & (stamps & 1 == 0)]] = _FORGOTTEN
+                    plain = rows.of_entries(lambda entry: entry.use.kind == "write")
+                    summary[rows.cell[several & plain & (stamps & 1 == 0)]] = _FORGOTTEN
+
+    def has_forgotten(self, cells: Array) -> Array:
+        if "write" not in self.summaries:
+            return np.zeros(len(cells), bool)
+        return np.asarray(self.summaries["write"][cells] == _FORGOTTEN)
 
     @property
     def _cells_per_copy(self) -> int:
