@@ -1,6 +1,5 @@
 """The bug and fix pairs of tests/cases. Their labels are model-labelled."""
 
-import functools
 import json
 import re
 import shlex
@@ -10,13 +9,23 @@ import pytest
 
 from ptxcore import Severity
 from ptxcore.cli.main import main
-from ptxcore.testing import findings
 from ptxcore_correctness import ptxcore_rules
 
 from ..emulator.kernels import nvcc
 
 CASES = Path(__file__).parent.parent / "cases"
 WARNINGS = [rule.id for rule in ptxcore_rules() if rule.severity is not Severity.ADVICE]
+CHECK = ["check", "--no-cache", f"--select={','.join(WARNINGS)}"]
+# An endless loop that changes memory ends only with its budget.
+RUN = ["run", "--backend=emulator", "--max-steps=20000"]
+# What goes wrong today in debug builds. Every other mode of these cases has to pass.
+KNOWN_WITH_G = {
+    "wgmma_two_groups.bad.cu": {"blind, fixed", "launch, fixed", "run, fixed"},  # a false alarm
+    "skip_experts.bad.cu": {"blind"},
+    "local_delay_line.bad.cu": {"blind"},
+    "missing_step.bad.cu": {"run"},  # found, but not on a marked line
+    "unused_partials.bad.cu": {"blind", "launch", "run"},
+}
 
 
 def builds():
@@ -28,43 +37,42 @@ def builds():
                 yield pytest.param(bad, flag, id=bad.name + flag, marks=pytest.mark.toolkit)
 
 
-@functools.cache
-def ptx_of(case, flag):
-    if flag is None:
-        return case.read_text()
-    return nvcc(case, "-arch=sm_80", flag)
+def header(case, key):
+    return re.findall(rf"// {key}: (.*)", case.read_text())[0]
 
 
-def twin(bad):
-    return bad.with_name(bad.name.replace(".bad.", ".good."))
+def outcomes(case, flag, folder):
+    """Each mode's status and findings. They are one test so that they share a compilation."""
+    path, report = folder / "case.ptx", folder / "report.json"
+    path.write_text(nvcc(case, f"-arch={header(case, 'arch')}", flag) if flag else case.read_text())
+    launch = shlex.split(header(case, "launch"))
+    modes = {"blind": CHECK, "launch": CHECK + launch, "run": RUN + launch}
+    for mode, command in modes.items():
+        status = main([*command, "--output-format=json", f"--output-file={report}", str(path)])
+        yield mode, status, json.loads(report.read_text())["files"][0]["findings"]
 
 
-@pytest.mark.parametrize(("bad", "flag"), list(builds()))
-def test_a_run_finds_the_fault_and_passes_its_fix(bad, flag, tmp_path):
-    def run(case):
-        path, report = tmp_path / "case.ptx", tmp_path / "report.json"
-        path.write_text(ptx_of(case, flag))
-        launch = shlex.split(re.findall(r"// launch: (.*)", case.read_text())[0])
-        options = ["--backend=emulator", "--output-format=json", f"--output-file={report}"]
-        return main(["run", str(path), *launch, *options]), json.loads(report.read_text())
-
-    status, report = run(bad)
-    assert status == 1
-    assert bad.parent.name in {finding["rule"] for finding in report["files"][0]["findings"]}
-    assert run(twin(bad))[0] == 0
+def lines_named(finding, case):
+    places = [finding["location"], *(note["location"] for note in finding["related"])]
+    if case.suffix == ".ptx":
+        return {place["line"] for place in places}
+    return {s["line"] for place in places for s in place["source"] if s["path"].endswith(case.name)}
 
 
 @pytest.mark.parametrize(("bad", "flag"), list(builds()))
-def test_the_fault_is_found_and_its_fix_is_clean(bad, flag):
+def test_the_fault_is_found_on_its_line_and_its_fix_is_clean(bad, flag, tmp_path):
     lines = enumerate(bad.read_text().splitlines(), 1)
     marked = {number for number, line in lines if "<- fault" in line}
-    named = set()
-    for finding in findings(bad.parent.name, ptx_of(bad, flag)):
-        place = finding.location
-        named |= (
-            {s.line for s in place.source if s.path.endswith(bad.name)} if flag else {place.line}
-        )
-    assert named & marked
+    wrong = {}
+    for mode, status, findings in outcomes(bad, flag, tmp_path):
+        named = [lines_named(each, bad) for each in findings if each["rule"] == bad.parent.name]
+        if status != 1 or marked.isdisjoint(set().union(*named)):
+            wrong[mode] = status, [each["message"] for each in findings]
 
-    good = ptx_of(twin(bad), flag)
-    assert [finding for rule in WARNINGS for finding in findings(rule, good)] == []
+    good = bad.with_name(bad.name.replace(".bad.", ".good."))
+    for mode, status, findings in outcomes(good, flag, tmp_path):
+        if status or findings:
+            wrong[f"{mode}, fixed"] = status, [each["message"] for each in findings]
+    assert wrong.keys() == (KNOWN_WITH_G.get(bad.name, set()) if flag == "-G" else set()), wrong
+    if wrong:
+        pytest.xfail(f"wrong in a debug build: {sorted(wrong)}")

@@ -172,6 +172,9 @@ SNIPPETS = {
         "string": '.pragma "// TODO";',
     },
 }
+NOT_VALID = {("uninitialized-read", "unknown writer"), ("address-space", "only shared")}
+# A trace names the branch that goes round again, and not the test that never ends the loop.
+TRACED_A_LINE_LATER = {("infinite-loop", "constants"), ("infinite-loop", "copied")}
 
 
 @pytest.mark.parametrize(
@@ -180,10 +183,14 @@ SNIPPETS = {
 def test_snippet(rule, name):
     text = f"{MODULE}{SNIPPETS[rule][name]}\n}}"
     marked = [number for number, line in enumerate(text.split("\n"), 1) if line.endswith("//!")]
+    # A traced finding replaces its static twin, and so would hide the loss of it.
     [whole] = [each for each in ptxcore_rules() if each.id == rule]
-    static = dataclasses.replace(whole)  # with no checks; the trace checks have their own tests
+    static = dataclasses.replace(whole)  # with no checks
     static.module_checks, static.function_checks = whole.module_checks, whole.function_checks
     assert [finding.location.line for finding in findings(static, text)] == marked
+    if (rule, name) not in NOT_VALID:
+        traced = [line + ((rule, name) in TRACED_A_LINE_LATER) for line in marked]
+        assert [finding.location.line for finding in findings(rule, text)] == traced
 
 
 @pytest.mark.parametrize("rule", ptxcore_rules(), ids=lambda rule: rule.id)

@@ -57,8 +57,13 @@ def test_the_documented_input_and_command_work(
 
 def test_the_examples_have_their_deliberate_mistakes_and_no_others(repository):
     report = ptxcore.check(repository / "examples")
-    flagged = {finding.kernel for file in report.files for finding in file.findings}
-    assert flagged == {"stage", "total"}
+    assert {(finding.kernel, finding.rule) for finding in report.findings} == {
+        ("stage", "unavailable-instruction"),
+        ("total", "uninitialized-read"),
+        # Advice: like most kernels, these number their elements in 32 bits.
+        ("_Z9transposePKfPfii", "index-overflow"),
+        ("softmax", "index-overflow"),
+    }
 
 
 def test_the_readme_shows_real_output_and_links_every_page(repository, ptxcore_command):

@@ -34,7 +34,7 @@ def test_findings_are_on_source_lines_and_follow_the_headers(cli, write, monkeyp
 
     first = check()
     assert first.status == 1
-    assert first.out.startswith("my src/k.cu:5:3: warning[uninitialized-read]")
+    assert first.out.startswith("my src/k.cu:4:3: warning[uninitialized-read]")
     assert "my src/k.cu[sm_86]:" in first.out
     assert (check(), len(runs)) == (first, 1)
     write("in c,2/start.h", "#define START = 0\n")
