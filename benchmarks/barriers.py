@@ -21,6 +21,8 @@ KERNEL = re.compile(r"^[^/\n]*\.entry\s+([\w$]+)[^;{]*\{.*?^\}$", re.MULTILINE |
 BARRIER = re.compile(r"^[ \t]*bar(?:rier)?\.sync\s+0;", re.MULTILINE)
 PIPELINED = ("triton", "cutlass")
 # What finds each kind of wait, and what stands in its place. An mbarrier wait succeeds at once.
+# Inline assembly may close a brace in the first column, which KERNEL takes for the end.
+UP_TO_NEXT_KERNEL = re.compile(r"\.entry\s+([\w$]+).*?(?=\.entry\s|\Z)", re.DOTALL)
 WAITS = {
     "cp.async": (r"(@!?[%\w]+\s+)?cp\.async\.wait_(?:group|all)[^;]*;", ""),
     "cp.async.bulk": (r"(@!?[%\w]+\s+)?cp\.async\.bulk\.wait_group[^;]*;", ""),
@@ -46,7 +48,7 @@ def flagged(paths: list[Path]) -> set[tuple[str, str]]:
 
 def without_each_wait(ptx: str) -> Iterator[tuple[str, str, int, str]]:
     """The kind of each wait, its kernel, its line, and the text without it."""
-    for kernel in KERNEL.finditer(ptx):
+    for kernel in UP_TO_NEXT_KERNEL.finditer(ptx):
         for kind, (pattern, stand_in) in WAITS.items():
             for wait in re.compile(pattern).finditer(ptx, *kernel.span()):
                 before = ptx[: wait.start()]

@@ -18,9 +18,9 @@ WARNINGS = [rule.id for rule in ptxcore_rules() if rule.severity is not Severity
 CHECK = ["check", "--no-cache", f"--select={','.join(WARNINGS)}"]
 # An endless loop that changes memory ends only with its budget.
 RUN = ["run", "--backend=emulator", "--max-steps=20000"]
-# What goes wrong today in debug builds. Every other mode of these cases has to pass.
+# What is missed in debug builds. Every other mode of these cases has to pass.
 KNOWN_WITH_G = {
-    "wgmma_two_groups.bad.cu": {"blind, fixed", "launch, fixed", "run, fixed"},  # a false alarm
+    "wgmma_two_groups.bad.cu": {"blind", "launch", "run"},  # the accumulator is spilt at once
     "skip_experts.bad.cu": {"blind"},
     "local_delay_line.bad.cu": {"blind"},
     "missing_step.bad.cu": {"run"},  # found, but not on a marked line
@@ -76,3 +76,22 @@ def test_the_fault_is_found_on_its_line_and_its_fix_is_clean(bad, flag, tmp_path
     assert wrong.keys() == (KNOWN_WITH_G.get(bad.name, set()) if flag == "-G" else set()), wrong
     if wrong:
         pytest.xfail(f"wrong in a debug build: {sorted(wrong)}")
+
+
+@pytest.mark.toolkit
+@pytest.mark.parametrize(
+    "name",
+    [
+        "async-hazard/pipeline_tail",  # shows only when the pipeline drains
+        "async-hazard/ring_stale_parity",  # only when copies finish late
+        "global-race/rope_inplace",  # half the block runs clean, but leaves gaps
+        "shared-race/splitk_gemv_slots",  # a flat block runs clean, but leaves an axis unused
+        "out-of-bounds/topk_insertion",  # one element over, on a path that data decides
+    ],
+)
+def test_a_fault_that_the_first_guess_hides_is_found(name, repository, tmp_path):
+    for twin, expected in (("bad", True), ("good", False)):
+        case = repository / "benchmarks" / "cases" / f"{name}.{twin}.cu"
+        _, status, findings = next(outcomes(case, "-lineinfo", tmp_path))
+        assert status == expected
+        assert any(each["rule"] == case.parent.name for each in findings) == expected

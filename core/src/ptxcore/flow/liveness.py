@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ptxcore.flow.graph import Block, FlowGraph
-from ptxcore.flow.roles import overwrites, reads_and_writes, writes
+from ptxcore.flow.roles import overwrites, reads_and_writes
 from ptxcore.flow.solver import solve
 from ptxcore.ptx import Function, Instruction, Register
 
@@ -30,21 +30,22 @@ class Liveness:
         killed: dict[int, dict[Block, int]] = defaultdict(lambda: defaultdict(int))
         results = set(function.returns)
         returned: set[Register] = set()
+        overwritten: dict[Block, list[Register]] = {}
         for block in graph.blocks:
             live = returned if block is graph.exit else set()
+            dead = overwritten[block] = []
             for instruction in reversed(self._instructions[block.start : block.stop]):
-                written = _step_back(instruction, live)
+                written = _step_back(instruction, live, dead)
                 if results:
                     returned.update(found for found in written if found.variable in results)
             for register in live:
                 batch, bit = divmod(numbers.setdefault(register, len(numbers)), _BATCH)
                 used[batch][block] |= 1 << bit
         for block in graph.order:
-            for instruction in self._instructions[block.start : block.stop]:
-                for register in writes(instruction):
-                    if register in numbers and overwrites(instruction, register):
-                        batch, bit = divmod(numbers[register], _BATCH)
-                        killed[batch][block] |= 1 << bit
+            for register in overwritten.pop(block):
+                if register in numbers:
+                    batch, bit = divmod(numbers[register], _BATCH)
+                    killed[batch][block] |= 1 << bit
 
         self._registers = list(numbers)
         self._at_start: dict[Block, dict[int, int]] = defaultdict(dict)
@@ -76,7 +77,7 @@ class Liveness:
         live = self.live_out(block)
         for index in reversed(range(block.start, block.stop)):
             yield index, live
-            _step_back(self._instructions[index], live)
+            _step_back(self._instructions[index], live, [])
 
     def _solve(self, batch: int, used: dict[Block, int], killed: dict[Block, int]) -> None:
         def transfer(block: Block, bits: int) -> int | None:
@@ -91,11 +92,14 @@ class Liveness:
         solve(dict.fromkeys(used, 0), transfer=transfer, join=operator.or_, backward=True)
 
 
-def _step_back(instruction: Instruction, live: set[Register]) -> list[Register]:
+def _step_back(
+    instruction: Instruction, live: set[Register], dead: list[Register]
+) -> list[Register]:
     """Turn what is live after an instruction into what is live before it; return its writes."""
     read, written = reads_and_writes(instruction)
     for register in written:
         if overwrites(instruction, register):
             live.discard(register)
+            dead.append(register)
     live.update(read)
     return written

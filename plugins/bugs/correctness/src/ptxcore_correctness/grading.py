@@ -41,7 +41,7 @@ def grade_fault(launch: Launch, fault: Fault) -> Grade | None:
             if own & Taint.DATA:
                 arguments = "every" if path & Taint.ARGUMENT else "any"
             elif path & Taint.RAW:
-                return None
+                arguments = "every"
         case "divergent-barrier" | "warp-sync":
             if own & Taint.RAW and not fault.notes:
                 return None
@@ -83,6 +83,8 @@ def grade_race(launch: Launch, race: Race) -> Grade | None:
     if address & Taint.DATA and not (_updates_in_place(race) or _looks_up(launch, race)):
         return None
     arguments: _Arguments = "every" if address & Taint.ARGUMENT else "usual"
+    if race.in_flight and not address:  # as at the end of a pipeline, which only few trips reach
+        arguments = "any"
     return Grade(_severity(launch, address | path, race.threads, race.region), arguments)
 
 

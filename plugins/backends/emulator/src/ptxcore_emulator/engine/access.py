@@ -33,8 +33,7 @@ _REACHES = {
 _MAX_STRAYS = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Reach:
+class Reach(NamedTuple):
     """How an instruction touches memory. `alignment` is a power of two."""
 
     instruction: Instruction

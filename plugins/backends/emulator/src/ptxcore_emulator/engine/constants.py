@@ -12,13 +12,20 @@ from ptxcore_emulator.engine.values import Value
 from ptxcore_emulator.semantics.forms import Array, UnmodelledError, dtype_of
 
 
-@functools.lru_cache(maxsize=16384)
 def constant(number: Integer | Float, type_name: str) -> Value:
-    return Value(number_as(number, type_name))
+    if isinstance(number, Integer):
+        return integer(number.value, type_name)
+    return _float(number.bits, number.width, type_name)
 
 
+@functools.lru_cache(maxsize=16384)
 def integer(value: int, type_name: str = "u32") -> Value:
-    return constant(Integer(value), type_name)
+    return Value(number_as(Integer(value), type_name))
+
+
+@functools.lru_cache(maxsize=16384)
+def _float(bits: int, width: int, type_name: str) -> Value:
+    return Value(number_as(Float(bits, width), type_name))
 
 
 def number_as(number: Integer | Float, type_name: str) -> Array:

@@ -181,7 +181,8 @@ def _marks_of(
     marks = [value.taint | address_taint for value in values]
     origins: list[Array | None] = [None] * len(values)
     if any(value.doubt for value in values):
-        for value in values:
+        # A debug build keeps its variables in local memory, and ptxas waits before it spills.
+        for value in values if place.storage.region.space != "local" else ():
             require_landed(group, instruction, value)
         origins = [origins_of(group, instruction, value) for value in values]
         if place.storage.region.space == "global":

@@ -188,10 +188,8 @@ def _bulk(decoder: Decoder, reduces: bool) -> Step:
                 if handle is None:
                     machine.flights["bulk"].start(group, operation)
                 for barrier, _ in handle.objects(group) if handle else ():
-                    barrier.copies.append(operation)
-                    barrier.bytes_pending -= size
+                    barrier.underway.append((operation, size))
                     barrier.taint |= sizes.taint
-                    barrier.settle()
         machine.changed = True
 
     return step

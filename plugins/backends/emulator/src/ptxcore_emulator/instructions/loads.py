@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ptxcore.ptx import Opcode
 from ptxcore_emulator.engine.access import Reach
 from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.operands import Decode, Decoder
 from ptxcore_emulator.engine.transfers import load, store
 from ptxcore_emulator.engine.values import Key
 from ptxcore_emulator.instructions.modifiers import (
-    take_address,
     take_hints,
     take_ordering,
+    take_space,
     take_vector,
 )
-from ptxcore_emulator.semantics.forms import UnmodelledError, dtype_of
+from ptxcore_emulator.semantics.forms import Form, UnmodelledError, dtype_of
 
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Step
@@ -25,15 +27,23 @@ if TYPE_CHECKING:
 
 
 def _access(decoder: Decoder, *, writes: bool) -> tuple[Reach, Key, int, str, np.dtype[Any]]:
-    form = decoder.form
-    base, offset, space = take_address(decoder, 0 if writes else 1)
-    take_hints(form)
-    ordering, scope = take_ordering(form, "weak")
-    type_name = form.need(*form.opcode.types)
-    dtype = dtype_of(type_name)
-    size = dtype.itemsize * take_vector(form)
+    base, offset, named = decoder.address(0 if writes else 1)
+    space, type_name, size, ordering, scope = _modifiers(decoder.form.opcode)
+    decoder.form.remaining.clear()
+    space = named if named and space == "generic" else space
     reach = Reach(decoder.instruction, space, size, size, writes, ordering, scope)
-    return reach, base, offset, type_name, dtype
+    return reach, base, offset, type_name, dtype_of(type_name)
+
+
+@functools.lru_cache(maxsize=8192)
+def _modifiers(opcode: Opcode) -> tuple[str, str, int, str, str]:
+    form = Form(opcode, 2)
+    take_hints(form)
+    space, type_name = take_space(form), form.need(*opcode.types)
+    size = dtype_of(type_name).itemsize * take_vector(form)
+    ordering, scope = take_ordering(form, "weak")
+    form.finish()
+    return space, type_name, size, ordering, scope
 
 
 def _ld(decoder: Decoder) -> Step:

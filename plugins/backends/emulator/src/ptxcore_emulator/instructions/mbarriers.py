@@ -34,7 +34,11 @@ _PHASES_REMEMBERED = 4
 
 @dataclass(eq=False)
 class Mbarrier:
-    """`taint` is what its counts rest on. `landed` has the copies of the last few phases."""
+    """`taint` is what its counts rest on. `landed` has the copies of the last few phases.
+
+    Bulk copies stay `underway`, with their sizes, until a thread cannot go on without them: the
+    latest that they may finish is what shows a wait on the wrong phase.
+    """
 
     phase: Phase
     expected: int
@@ -44,7 +48,17 @@ class Mbarrier:
     bytes_pending: int = 0
     counts_bytes: bool = True
     copies: list[AsyncOperation] = field(default_factory=list)
+    underway: list[tuple[AsyncOperation, int]] = field(default_factory=list)
     landed: list[list[AsyncOperation]] = field(default_factory=list)
+
+    def deliver(self) -> None:
+        """Finish the copies that are underway, up to the end of this phase."""
+        phase = self.phase
+        while self.underway and self.phase is phase:
+            operation, size = self.underway.pop(0)
+            self.copies.append(operation)
+            self.bytes_pending -= size
+            self.settle()
 
     def settle(self) -> None:
         if self.pending == 0 and not (self.bytes_pending and self.counts_bytes):
@@ -133,6 +147,8 @@ def _in_turn(
     machine.changed = True
     states, phases = [], []
     for number, more in zip(counts, expected_bytes, strict=True):
+        if barrier.pending == 0:
+            barrier.deliver()
         states.append(barrier.number | max(barrier.pending, 0) << _PENDING_SHIFT)
         phases.append(barrier.phase)
         barrier.bytes_pending += more
@@ -227,14 +243,20 @@ def _wait(decoder: Decoder, handle: Handle) -> Step:
     key, (write,) = decoder.source(2, "u32" if parity else "b64"), decoder.writers(0)
     instruction = decoder.instruction
 
+    def is_over(barrier: Mbarrier, wanted: Array) -> Array:
+        over: Array = (wanted ^ barrier.number) & 1 != 0 if parity else wanted != barrier.number
+        return over
+
     def step(group: Group) -> None:
         machine, awaited = group.machine, group.registers[key]
         wanted = spread(cast(awaited.data, UNSIGNED[4]), machine.shape)
         result = Value(np.zeros(machine.shape, bool), awaited.taint)
         for barrier, threads in handle.objects(group):
-            row, number = barrier.phase.row, barrier.number
-            over = (wanted[row] ^ number) & 1 != 0 if parity else wanted[row] != number
-            done = threads & over
+            row = barrier.phase.row
+            if barrier.underway and count(threads & ~is_over(barrier, wanted[row])):
+                barrier.deliver()
+                machine.changed = True
+            done = threads & is_over(barrier, wanted[row])
             result.data[row] |= done[0]
             result.taint |= barrier.taint
             if machine.tracing and barrier.phase.previous and count(done):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptxcore.ptx import Operand, Register
+from ptxcore.ptx import Float, Integer, Opcode, Operand, Register
 from ptxcore_emulator.engine.arrays import by_thread, cast
+from ptxcore_emulator.engine.constants import constant
 from ptxcore_emulator.engine.doubts import carried, require_landed
 from ptxcore_emulator.engine.operands import Decoder, elements, register_bytes, source, writer
 from ptxcore_emulator.engine.values import CARRY, Key, Value
@@ -23,6 +24,49 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.groups import Group
 
 
+def decode_plain(instruction: Instruction) -> Step | None:
+    """The step of a usual instruction: a result that fills its register, from single operands."""
+    operands = instruction.operands
+    plan = _plan(instruction.opcode, len(operands))
+    if plan is None or type(target := operands[0]) is not Register:
+        return None
+    make, compute, size, types, dtypes = plan
+    if register_bytes(target) != size:
+        return None
+    keys: list[Key] = []
+    for position, type_name in enumerate(types, 1):
+        operand = operands[position]
+        if type(operand) is Register:
+            keys.append(operand)
+        elif type(operand) is Integer or type(operand) is Float:
+            keys.append(constant(operand, type_name))
+        else:
+            return None
+    return make(instruction, compute, target, *keys, *dtypes)
+
+
+@functools.lru_cache(maxsize=8192)
+def _plan(
+    opcode: Opcode, count: int
+) -> tuple[Callable[..., Step], Any, int, tuple[str, ...], list[np.dtype[Any]]] | None:
+    operation = operation_for(opcode, count)
+    if (
+        operation is None
+        or operation.reads_carry
+        or operation.writes_carry
+        or operation.across_warp
+    ):
+        return None
+    sources = operation.sources
+    if not (1 <= len(sources) == count - 1 <= len(_QUICK)):
+        return None
+    if len(operation.results) > 1 and not operation.first:
+        return None
+    size = _dtypes(operation.results)[0].itemsize
+    compute = operation.first or operation.compute
+    return _QUICK[len(sources) - 1], compute, size, sources, _dtypes(sources)
+
+
 def decode_pure(decoder: Decoder) -> Step:
     instruction, operands = decoder.instruction, decoder.operands
     operation = operation_for(instruction.opcode, len(operands))
@@ -32,19 +76,6 @@ def decode_pure(decoder: Decoder) -> Step:
     for operand in operands[1:]:
         given += elements(operand)
     keys = [source(*pair) for pair in zip(given, operation.sources, strict=True)]
-    target = operands[0]
-    plain = not (operation.reads_carry or operation.writes_carry or operation.across_warp)
-    if (
-        plain
-        and type(target) is Register
-        and (len(operation.results) == 1 or operation.first)
-        and register_bytes(target) == _dtypes(operation.results)[0].itemsize
-        and 1 <= len(keys) <= len(_QUICK)
-    ):
-        compute = operation.first or operation.compute
-        return _QUICK[len(keys) - 1](
-            instruction, compute, target, *keys, *_dtypes(operation.sources)
-        )
     step = _general(decoder, operation, keys)
     return converged(decoder, step) if operation.across_warp else step
 

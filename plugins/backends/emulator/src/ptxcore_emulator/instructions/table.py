@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ptxcore.ptx import Opcode
 from ptxcore_emulator.engine.operands import Decode, Decoder
 from ptxcore_emulator.instructions.guards import guarded
-from ptxcore_emulator.instructions.pure import decode_pure
+from ptxcore_emulator.instructions.pure import decode_plain, decode_pure
 from ptxcore_emulator.semantics.forms import UnmodelledError
 
 if TYPE_CHECKING:
@@ -34,13 +34,21 @@ FAMILIES = {
 
 def decode(code: Code, index: int) -> Step:
     """Decode an instruction, and keep its step in the code."""
+    instruction = code.instructions[index]
+    opcode = instruction.opcode
+    if instruction.guard is None and not decoder_for(opcode):
+        try:
+            step = code.steps[index] = decode_plain(instruction)
+        except (UnmodelledError, IndexError, KeyError, ValueError):
+            step = None
+        if step:
+            return step
     decoder = Decoder(code, index)
-    opcode = decoder.instruction.opcode
     try:
         step = decode_strictly(decoder)
     except UnmodelledError as error:
         step = _refusal(index, error)
-    if decoder.instruction.guard is not None and opcode.name != "bra":
+    if instruction.guard is not None and opcode.name != "bra":
         step = guarded(decoder, step)
     code.steps[index] = step
     return step

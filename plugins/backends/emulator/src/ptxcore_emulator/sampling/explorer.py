@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,6 +22,8 @@ from ptxcore_emulator.sampling.trials import Found, Trial, Trials
 # A multiple of every usual tile, so that it meets the preconditions that kernels do not state.
 ROUND = 1024
 SMALL = 64
+# So few trips that a pipeline is seen to drain.
+FEW = 5
 # More than any tile holds, with every other bit set.
 LARGE = 0x15_5556
 # An overrun or a stale slot speaks against the shape more than a race does.
@@ -49,6 +50,11 @@ class _Verdict:
     @property
     def fits(self) -> bool:
         return not (self.is_refused or any(each.rule.id in _MISFITS for each in self.found))
+
+    @property
+    def within_blocks(self) -> bool:
+        witnesses = [each.finding.witness for each in self.found if each.finding.witness]
+        return all(len({thread.block for thread in each.threads}) <= 1 for each in witnesses)
 
     @property
     def weight(self) -> tuple[bool, bool, bool, int]:
@@ -107,9 +113,20 @@ def _is_weak_excuse(trials: Trials, clean: _Verdict, others: list[_Verdict]) -> 
         return False
     if clean.threads == MOST_THREADS and trials.survey.reads("%ntid"):
         return True
-    used = clean.trial.record.shared_footprint()
+    survey, record = trials.survey, clean.trial.record
+    fitting = [each for each in others if each.fits and each.found]
+    if not survey.reads("%ntid"):
+        # The kernel was compiled for one shape, which uses all its axes and fills its outputs.
+        if survey.reads("%tid.z") and clean.trial.launch.block[2] == 1:
+            return any(each.trial.launch.block[2] > 1 for each in fitting)
+        larger = [each for each in fitting if each.threads > clean.threads and each.within_blocks]
+        if (
+            any(not each.trial.record.writes_leave_gaps() for each in larger)
+            and record.writes_leave_gaps()
+        ):
+            return True
     return clean.threads <= WARP_SIZE and any(
-        each.fits and each.trial.record.shared_footprint() > used for each in others
+        each.trial.record.shared_footprint() > record.shared_footprint() for each in fitting
     )
 
 
@@ -120,6 +137,8 @@ def _verdict(trials: Trials, block: Shape) -> _Verdict:
         return _Verdict(usual, found)
     if trials.fields and (record.may_part or record.indexes_by_masked_data) and trials.has_steps:
         trials.of(block, ragged)
+    if trials.guesses_integers and record.cuts and usual.run.pipelined:
+        trials.of(block, FEW)
     # Other integers take other branches.
     for number in (LARGE, SMALL, ragged) if trials.guesses_integers else ():
         if trials.has_steps and trials.coverage.may_grow(trials.with_block(block)):
@@ -146,8 +165,8 @@ def _believed(trials: Trials, block: Shape) -> list[Found]:
 
 
 def _ragged(block: Shape) -> int:
-    """Two whole blocks and part of a warp."""
-    return 2 * math.prod(block) + 22
+    """A row of one block and part of the next block's, which ends within a warp."""
+    return block[0] + min(22, max(block[0] * 3 // 8, 1))
 
 
 def _traced(

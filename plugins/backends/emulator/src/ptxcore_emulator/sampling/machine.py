@@ -168,7 +168,7 @@ class SampleMachine(Machine):
         if "shared" in self._spoilt:
             taint |= Taint.UNMODELLED
         if error == LAUNCH_TIMEOUT:
-            taint |= self._doubts_about_hang(rule)
+            taint |= self._doubts_about_hang(group, rule)
         if rule in ("out-of-bounds", "misaligned-access", "address-space"):
             self._history[region] = self._history.get(region, 0) | Taint.UNMODELLED * bool(region)
             if region and region.space == "shared":
@@ -180,13 +180,15 @@ class SampleMachine(Machine):
         details["taint"] = taint
         super().fault(group, site, rule, message, threads, error=error, stop=stop, **details)
 
-    def _doubts_about_hang(self, rule: str) -> int:
+    def _doubts_about_hang(self, group: Group, rule: str) -> int:
         if self.steps > self.run.max_steps:
             return Taint.UNMODELLED
         taint = Taint.CUT * bool(self._record.cuts)
         if rule == "infinite-loop":
             taint |= self._record.branch_taints
-            if any(progress.trips and progress.taint for progress in self._loops.values()):
+            frame = group.registers.frame
+            loop = frame.code.facts.loops.innermost(group.block)
+            if loop is None or self._progress(frame, loop).taint:
                 taint |= Taint.UNMODELLED
         return taint
 

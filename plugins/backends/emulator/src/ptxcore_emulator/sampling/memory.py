@@ -42,7 +42,8 @@ class Samples(Storage):
 
     def gather(self, index: Array, size: int, unit: int | None = None) -> Array:
         rows = (index + self._salt) * _GOLDEN_RATIO >> 64 - _TABLE_BITS
-        return _table(size, min(unit or size, 8), self._wide).take(rows)
+        samples: Array = _table(size, min(unit or size, 8), self._wide).take(rows)
+        return samples
 
     def scatter(self, index: Array, mask: Array | None, data: Array, marks: Array | int) -> None:
         pass

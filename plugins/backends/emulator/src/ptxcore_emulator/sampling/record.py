@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ptxcore.trace import Access, Barrier, Event, Region, Signal, Site, Taint
 
 if TYPE_CHECKING:
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from ptxcore.ptx import Instruction
     from ptxcore_emulator.engine.code import Code
     from ptxcore_emulator.semantics.forms import Array
+
+_WIDEST_ELEMENT = 8
 
 
 @dataclass
@@ -65,6 +69,20 @@ class Record:
         """How much shared memory the threads' own numbers led them to write."""
         writes = (each for each in self.accesses if each.kind != "read" and not each.address_taint)
         return sum(_extents(each for each in writes if each.region.space == "shared").values())
+
+    def overruns_by_one(self, region: Region) -> bool:
+        extents = set().union(*self.overruns.get(region, {}).values())
+        return all(each == region.size_bytes or each <= _WIDEST_ELEMENT for each in extents)
+
+    def writes_leave_gaps(self) -> bool:
+        """Whether some buffer has bytes that no thread wrote between bytes that threads did."""
+        written: dict[Region, list[Array]] = defaultdict(list)
+        for access in self.accesses:
+            if access.region.space == "global" and access.kind == "write":
+                offsets, mask = np.broadcast_arrays(access.offsets, access.mask)
+                written[access.region].append(offsets[mask][:, None] + np.arange(access.size_bytes))
+        spans = (np.unique(np.concatenate(parts, axis=None)) for parts in written.values())
+        return any(len(each) <= each[-1] - each[0] for each in spans)
 
     def overruns_grow(self, region: Region) -> bool:
         """Then only the bound of a loop keeps the index in, and that bound was a guess."""

@@ -51,7 +51,8 @@ def replays(trials: Trials, trial: Trial, *, one_block: bool) -> list[list[str]]
 
     def spec(field: Field, element: str, fill: str) -> str:
         if field.type == "pointer":
-            return f"{element}[{max(1 << (extents.get(field.name, 1) - 1).bit_length() >> 2, least)}]={fill}"
+            words = 1 << (extents.get(field.name, 1) - 1).bit_length() >> 2
+            return f"{element}[{max(words, least)}]={fill}"
         return f"{field.type}:{field.guess(trial.number)}"
 
     commands = []

@@ -107,8 +107,12 @@ class SampleRun(Run):
             raise KernelFaultError(error or "", fault)
 
     def _rests_on_guessed_bound(self, fault: Fault) -> bool:
-        tainted = fault.path_taint and not fault.taint
-        return bool(tainted and fault.region and self.record.overruns_grow(fault.region))
+        region = fault.region
+        if fault.taint or not (fault.path_taint and region):
+            return False
+        # A bound that was loaded may be anything, so only a slip by one element is the kernel's.
+        far = fault.path_taint & Taint.RAW and not self.record.overruns_by_one(region)
+        return bool(far) or self.record.overruns_grow(region)
 
     def _is_past_guessed_size(self, fault: Fault) -> bool:
         region = fault.region

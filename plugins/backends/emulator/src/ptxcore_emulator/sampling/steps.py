@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _ARITHMETIC = frozenset("add sub mul fma mad div rcp sqrt rsqrt ex2 lg2 sin cos tanh".split())
 # The type, the bits that vary, and those that are set: either sign, from 0.5 up to 2.
-_ORDINARY = {
+_ORDINARY: dict[str, tuple[type[np.unsignedinteger[Any]], int, int]] = {
     "f32": (np.uint32, 0x80FF_FFFF, 0x3F00_0000),
     "f64": (np.uint64, 0x801F_FFFF_FFFF_FFFF, 0x3FE0_0000_0000_0000),
     "f16": (np.uint16, 0x87FF, 0x3800),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ class UnmodelledError(Exception):
     """The emulator does not know what this computes. The message names what it is."""
 
 
+@functools.cache
 def dtype_of(type_name: str) -> np.dtype[Any]:
     """NumPy's type for a PTX type. One that NumPy lacks, or a packed one, is unsigned bits."""
     if type_name in _NATIVE:
