@@ -86,6 +86,7 @@ class Replayer:
 
     def _run(self, flags: tuple[str, ...], name: str, steps: int) -> list[ReportedFinding]:
         from ptxcore.driver import Device
+        from ptxcore.driver.simulation.compiler import vouching_for
         from ptxcore.running.launching import InvalidModuleError, Run
         from ptxcore.running.subject import Subject
 
@@ -95,7 +96,7 @@ class Replayer:
             spec = launch_spec(arguments)
             if not _is_small(spec):
                 return []
-            with create_backend(name, self._plugins) as backend:
+            with vouching_for(self._module), create_backend(name, self._plugins) as backend:
                 run = Run(Device(backend=backend, sanitize=False), subject, arguments.entry, spec)
                 plan = sanitizer_plan(Settings(), self._plugins)
                 sanitizer = _Silent(plan, self._plugins)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 from ptxcore.api import architectures
@@ -21,6 +22,8 @@ from ptxcore.report import Report
 from ptxcore.rules import Severity
 from ptxcore.settings import Settings
 
+_vouched_for: list[Module] = []
+
 
 def compile_ptx(
     ptx: str, options: JitOptions, device: DeviceProperties | None, driver_version: int, name: str
@@ -34,6 +37,9 @@ def compile_ptx(
         raise CudaError("CUDA_ERROR_NO_BINARY_FOR_GPU", message, log=JitLog())
     gpu = device.target if device else None
     cuda = f"{driver_version // 1000}.{driver_version % 1000 // 10}" if device else None
+    for module in _vouched_for if device is None else ():
+        if module.text == ptx:
+            return module, JitLog()
     try:
         module, omission = _accepted(ptx, options.target, gpu, cuda)
     except InputError as error:
@@ -41,6 +47,16 @@ def compile_ptx(
     if omission is None:
         return module, JitLog()
     return module, JitLog(info=f"ptxas warning : the {name} {printable(omission)}\n")
+
+
+@contextlib.contextmanager
+def vouching_for(module: Module) -> Iterator[None]:
+    """Spare a module that has just been checked a second reading."""
+    _vouched_for.append(module)
+    try:
+        yield
+    finally:
+        _vouched_for.remove(module)
 
 
 @functools.lru_cache(maxsize=1)  # `ptxcore run` reads the tree before the backend loads it

@@ -83,8 +83,10 @@ def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) 
             doubtful = doubtful or value.doubt is not None
         if not taint & (Taint.DATA | Taint.UNMODELLED):
             if not exact:
-                exact.append(decode(code, index))
-                code.steps[index] = step
+                own = registers.frame.code  # naming `code` or `step` here would make a cycle
+                kept = own.steps[index]
+                exact.append(decode(own, index))
+                own.steps[index] = kept
             return exact[0](group)
         total = fixed
         for value in values:

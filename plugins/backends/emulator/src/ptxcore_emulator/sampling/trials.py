@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # What the largest GPUs allow a block.
 GUESSED_SHARED_BYTES = 227 * 1024
-_STEPS_FOR_COVERAGE = 4000
+_STEPS_FOR_COVERAGE = 2500
 
 
 @dataclass(frozen=True, eq=False)

@@ -104,7 +104,8 @@ class _Tiny(Format):
     def decode(self, stored: Array) -> Any:
         # FP8 is a half float cut short, which spares a product of such numbers the import.
         if self.name == "e5m2":
-            return (stored.astype("u2") << 8).view("f2").astype(self.carrier)
+            halves = (stored.astype("u2") << 8).view("f2")
+            return np.where(np.isnan(halves), np.nan, halves).astype(self.carrier)
         if self.name == "e4m3":
             wide = stored.astype("u2")
             scaled = ((wide & 0x80) << 8 | (wide & 0x7F) << 7).view("f2").astype(self.carrier)
