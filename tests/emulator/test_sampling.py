@@ -213,3 +213,15 @@ def test_the_printed_command_compiles_as_the_check_did(report, tmp_path):
     [race] = [each for each in file["findings"] if each["rule"] == "shared-race"]
     [replayed] = report(*shlex.split(race["witness"]["command"])[1:])
     assert "shared-race" in {each["rule"] for each in replayed["findings"]}
+
+
+def test_rows_that_set_up_one_mbarrier_alike_do_not_race():
+    kernel = """.version 8.0 .target sm_80 .address_size 64
+    .visible .entry k() .reqntid 16, 4 {
+        .shared .align 8 .b64 bar; .reg .b32 %x, %n; .reg .pred %p;
+        mov.u32 %x, %tid.x; setp.eq.u32 %p, %x, 0; mov.u32 %n, {};
+        @%p mbarrier.init.shared.b64 [bar], %n;
+    }"""
+    alike, unlike = (kernel.replace("{}", count) for count in ("64", "%tid.y"))
+    assert check_text(alike).ok
+    assert "shared-race" in {each.rule for each in check_text(unlike).findings}

@@ -91,8 +91,10 @@ def require_lone_blocks(machine: Machine, what: str) -> None:
 
 
 def _scratch(machine: Machine) -> Value:
-    """The shared memory that the driver keeps for cooperative groups."""
-    address, _ = machine.spaces.variable("reserved", "reserved", "shared", _RESERVED_BYTES)
+    """The shared memory that the driver keeps for cooperative groups, which rely on zeros there."""
+    address, storage = machine.spaces.variable("reserved", "reserved", "shared", _RESERVED_BYTES)
+    if storage.mark:
+        storage.mark, storage.data[:] = 0, 0
     return Value(scalar(address, np.uint32))
 
 

@@ -85,7 +85,7 @@ class Handle:
         return cls(Reach(instruction, space, _SIZE, _SIZE, True, "relaxed"), base, offset)
 
     def places(
-        self, group: Group, kind: Literal["write", "atomic"]
+        self, group: Group, kind: Literal["write", "atomic"], values: Array | None = None
     ) -> Iterator[tuple[tuple[int, Region, int], Array]]:
         """Each object that the group names, and the threads of its block that do."""
         machine, address = group.machine, group.registers[self.base]
@@ -94,7 +94,7 @@ class Handle:
             reach = Reach(reach.instruction, reach.space, _SIZE, _SIZE, True)
         for place in locate(group, reach, address, self.offset)[0]:
             if machine.tracing:
-                record(group, reach, place, kind, address.taint)
+                record(group, reach, place, kind, address.taint, values)
             offsets, mask = spread(place.offsets, machine.shape), spread(place.mask, machine.shape)
             for row in np.flatnonzero(mask.any(axis=1)).tolist():
                 for offset in sorted(set(offsets[row][mask[row]].tolist())):
@@ -195,7 +195,9 @@ def _init(decoder: Decoder, handle: Handle) -> Step:
     def step(group: Group) -> None:
         known = group.machine.state(_Mbarriers)
         group.machine.changed = True
-        for place, threads in handle.places(group, "write"):
+        # Several threads may set up one object alike, as when a row's first thread does.
+        counts = None if key is None else cast(group.registers[key].data, UNSIGNED[8])[..., None]
+        for place, threads in handle.places(group, "write", counts):
             if key is None:
                 known.pop(place, None)
             else:

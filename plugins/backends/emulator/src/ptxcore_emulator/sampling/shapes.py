@@ -26,6 +26,8 @@ def blocks_for(facts: Facts, survey: Survey) -> Iterator[Shape]:
         yield 1, 1, 1  # it cannot tell its threads apart, so it was written for one
         return
     shapes = _BOXES * survey.reads("%tid.z") + _PLANES * survey.reads("%tid.y", "%tid.z")
+    if survey.reads("%tid.z") and survey.reads("%ntid.y") and not survey.reads("%ntid.z"):
+        shapes = [*_LINES, *shapes]  # it numbers its threads, as cooperative groups do
     if directive:
         shapes = [shape for shape in shapes if math.prod(shape) == most] + [(most, 1, 1), *shapes]
         shapes = [(x, y, z)] * (y * z > 1 and x * y * z == most) + shapes
@@ -44,6 +46,8 @@ def grid_for(survey: Survey) -> Shape:
     """Two blocks along each axis that the kernel looks at, so that blocks can collide."""
     if survey.uses("barrier.cluster"):
         return 1, 1, 1
+    if survey.reads("%ctaid.z") and survey.reads("%nctaid.y"):
+        return 2, 1, 1  # libraries number the blocks so, also where the kernel has one axis
     x, y, z = (1 + survey.reads(f"%ctaid.{axis}") for axis in "xyz")
     return x, y, z
 
@@ -59,7 +63,10 @@ def _lazily(usual: list[Shape], facts: Facts) -> Iterator[Shape]:
             indices.add(operands[0])
         elif instruction.opcode.name in ("mul", "mad") and operands[1] in indices:
             sizes += [operands[2].value] if isinstance(operands[2], Integer) else []
+        elif instruction.opcode.name == "shl" and operands[1] in indices:
+            sizes += [1 << operands[2].value % 32] if isinstance(operands[2], Integer) else []
     for variable in kernel.variables:
         if variable.space == "shared":
             sizes += [variable.size_bytes // 4, variable.size_bytes // 4 * WARP_SIZE]
-    yield from [(size, 1, 1) for size in dict.fromkeys(sizes) if 1 < size <= MOST_THREADS][:3]
+    unusual = set(range(2, MOST_THREADS)) - {size for size, _, _ in _LINES}
+    yield from [(size, 1, 1) for size in dict.fromkeys(sizes) if size in unusual][:3]
