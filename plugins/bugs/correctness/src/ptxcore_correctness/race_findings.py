@@ -60,5 +60,8 @@ def _advice(race: Race) -> str:
         )
     if one.block != other.block:
         return "use atomics, give each block its own addresses, or split the kernel in two"
-    barrier = "__syncwarp() or __syncthreads()" if race.same_warp else "__syncthreads()"
-    return f"put {barrier} between the accesses, or make both atomic"
+    if race.same_warp:
+        return (
+            "put __syncthreads() between the accesses, or __syncwarp() if no other warp makes them"
+        )
+    return "put __syncthreads() between the accesses, or make both atomic"

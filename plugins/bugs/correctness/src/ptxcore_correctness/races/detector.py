@@ -188,7 +188,7 @@ class Detector:
             time, entry = divmod(key, 1 << _TIME_SHIFT)
             uses = self._use_at[time], rows.entries[entry].use
             identity = *uses, bool(count(in_flight[some]))
-            if identity in self._found:
+            if identity in self._found and not self._found[identity].same_warp:
                 continue
             chosen = some[in_flight[some]] if identity[2] else some
             if all(use.ordering != "weak" for use in uses):
@@ -202,6 +202,8 @@ class Detector:
                     np.argmax(pairs.thread[chosen] // WARP_SIZE != later[chosen] // WARP_SIZE)
                 ]
                 one, other = int(pairs.thread[pair]), int(later[pair])
+                if identity in self._found and one // WARP_SIZE == other // WARP_SIZE:
+                    continue
                 self._found[identity] = Race(
                     region,
                     int(rows.offset[pairs.later[pair]]),
