@@ -79,7 +79,8 @@ class TracedFinding:
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
     """What a tracer learnt of a kernel. `executed` has the instructions that some thread reached,
-    also in device functions, on a path that the rules could judge.
+    also in device functions, on a path that the rules could judge. `typical` is the very launch,
+    of those that were judged, that measurements should come from.
     """
 
     findings: Sequence[TracedFinding]
@@ -87,6 +88,7 @@ class Exploration:
     reason: str | None = None
     assumptions: Sequence[str] = ()
     executed: Collection[Instruction] = ()
+    typical: Launch | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

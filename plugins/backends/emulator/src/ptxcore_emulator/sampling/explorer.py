@@ -75,6 +75,7 @@ def _exploration(trials: Trials) -> Exploration:
         reason=reason,
         assumptions=assumptions(trials, block),
         executed={each for trial in trials.with_block(block) for each in trial.record.executed()},
+        typical=usual.launch,
     )
 
 
