@@ -12,6 +12,13 @@ if TYPE_CHECKING:
     from ptxcore.commands import Command
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
+    from ptxcore.hardware import (
+        Assembler,
+        AssemblyRequest,
+        KnownDevice,
+        compiled_resources,
+        known_devices,
+    )
     from ptxcore.hookspecs import hookimpl
     from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch, Option
     from ptxcore.ptx import parse
@@ -30,6 +37,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Architecture",
+    "Assembler",
+    "AssemblyRequest",
     "Command",
     "Context",
     "Failure",
@@ -40,6 +49,7 @@ __all__ = [
     "InputReader",
     "InputRequest",
     "KernelReport",
+    "KnownDevice",
     "KnownLaunch",
     "Location",
     "Note",
@@ -56,7 +66,9 @@ __all__ = [
     "architectures",
     "check",
     "check_text",
+    "compiled_resources",
     "hookimpl",
+    "known_devices",
     "parse",
     "parse_file",
 ]
@@ -67,6 +79,7 @@ _NAMES_BY_MODULE = {
     "commands": "Command",
     "context": "Context",
     "errors": "InputError PtxcoreError",
+    "hardware": "Assembler AssemblyRequest KnownDevice compiled_resources known_devices",
     "hookspecs": "hookimpl",
     "inputs": "Input InputReader InputRequest KnownLaunch Option",
     "ptx": "parse",

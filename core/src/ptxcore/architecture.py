@@ -18,7 +18,8 @@ class Architecture:
     present name of a target that NVIDIA has renumbered. `static_shared_bytes` bounds a kernel's
     `.shared` variables when this is the `-arch`; `shared_bytes_per_block` bounds static and
     dynamic memory together, for a kernel that opts in. A warp's registers and a block's shared
-    memory are rounded up to their allocation units. Raises ValueError for a malformed record.
+    memory are rounded up to their allocation units. `barriers_per_sm` is given only where named
+    barriers limit the resident blocks. Raises ValueError for a malformed record.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Architecture:
     threads_per_block: int | None = None
     threads_per_sm: int | None = None
     blocks_per_sm: int | None = None
+    barriers_per_sm: int | None = None
 
     registers_per_thread: int | None = None
     registers_per_block: int | None = None

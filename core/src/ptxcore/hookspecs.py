@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ptxcore.architecture import Architecture
     from ptxcore.commands import Command
     from ptxcore.driver import BackendFactory
+    from ptxcore.hardware import Assembler, KnownDevice
     from ptxcore.inputs import InputReader
     from ptxcore.rules import Rule
     from ptxcore.trace import Tracer
@@ -31,6 +32,18 @@ def ptxcore_rules() -> Iterable[Rule]:
 @_hookspec
 def ptxcore_architectures() -> Iterable[Architecture]:
     """Give targets. Only one plugin may describe each name."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_known_devices() -> Iterable[KnownDevice]:
+    """Give GPU models with their peak rates. Only one plugin may describe each name."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_assemblers() -> Iterable[Assembler]:
+    """Give what compiles PTX to learn its registers and spills."""
     raise NotImplementedError
 
 

@@ -20,6 +20,7 @@ from ptxcore.architecture import Architecture
 from ptxcore.commands import Command
 from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
+from ptxcore.hardware import Assembler, KnownDevice
 from ptxcore.inputs import InputReader
 from ptxcore.rules import Rule, Severity
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from ptxcore.trace import Tracer
 
 _Item = TypeVar("_Item")
-_Named = TypeVar("_Named", BackendFactory, InputReader, Command, "Tracer")
+_Named = TypeVar("_Named", BackendFactory, InputReader, Command, "Tracer", KnownDevice, Assembler)
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
@@ -46,6 +47,8 @@ class InstalledPlugin:
     inputs: Sequence[str] = ()
     commands: Sequence[str] = ()
     tracers: Sequence[str] = ()
+    devices: Sequence[str] = ()
+    assemblers: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +72,8 @@ class Plugins:
     readers: Mapping[str, InputReader] = field(default_factory=dict)
     commands: Mapping[str, Command] = field(default_factory=dict)
     tracers: Mapping[str, Tracer] = field(default_factory=dict)  # the first one serves
+    devices: Mapping[str, KnownDevice] = field(default_factory=dict)
+    assemblers: Mapping[str, Assembler] = field(default_factory=dict)  # the first one serves
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
@@ -140,6 +145,8 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
     backends = _new(hooks.ptxcore_backends, BackendFactory, plugins.backends, "a backend")
     readers = _new(hooks.ptxcore_inputs, InputReader, plugins.readers, "an input reader")
     commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
+    devices = _new(hooks.ptxcore_known_devices, KnownDevice, plugins.devices, "a device")
+    assemblers = _new(hooks.ptxcore_assemblers, Assembler, plugins.assemblers, "an assembler")
     tracers: dict[str, Tracer] = {}
     if hooks.ptxcore_tracers.get_hookimpls():
         from ptxcore import trace
@@ -157,6 +164,8 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         inputs=tuple(readers),
         commands=tuple(commands),
         tracers=tuple(tracers),
+        devices=tuple(devices),
+        assemblers=tuple(assemblers),
     )
     by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
     return dataclasses.replace(
@@ -167,6 +176,8 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         readers={**plugins.readers, **readers},
         commands={**plugins.commands, **commands},
         tracers={**plugins.tracers, **tracers},
+        devices={**plugins.devices, **devices},
+        assemblers={**plugins.assemblers, **assemblers},
         installed=(*plugins.installed, plugin),
     )
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ptxcore import Command, InputReader, Rule, hookimpl
-from ptxcore_toolkit import binaries, jit, sources, triton
+from ptxcore import Assembler, Command, InputReader, Rule, hookimpl
+from ptxcore_toolkit import assembler, binaries, jit, sources, triton
 
 __all__: list[str] = []
 
@@ -24,3 +24,9 @@ def ptxcore_commands() -> Iterable[Command]:
 def ptxcore_rules() -> Iterable[Rule]:
     """Extend `shared-limit` to the dynamic shared memory that an input says is used."""
     return [triton.SHARED_LIMIT]
+
+
+@hookimpl
+def ptxcore_assemblers() -> Iterable[Assembler]:
+    """Give ptxas, for physical registers and spills."""
+    return [assembler.ASSEMBLER]

@@ -62,11 +62,24 @@ def with_ptxas(ptx: bytes, target: str | None, options: JitOptions, seconds: flo
             done = run(*flags, _INPUT)
             built = (each.arch for each in JitLog(done.log).resources if each.arch)
             arch = next(built, "its default target")
+    log = _log_of(done, arch)
+    compiler = f"ptxas {release[1].decode()}" if release else "ptxas"
+    return Compilation("ptxas", compiler, arch, not done.status, log)
+
+
+def assembled(ptx: bytes, arch: str, flags: list[str], seconds: float) -> JitLog:
+    """The log of exactly one run of ptxas, for this architecture and no other."""
+    command = [tools.find("ptxas"), "--verbose", f"-arch={arch}", *flags, _INPUT]
+    with tools.scratch() as name:
+        Path(name, _INPUT).write_bytes(ptx)
+        return _log_of(tools.run(command, seconds=seconds, folder=Path(name)), arch)
+
+
+def _log_of(done: tools.Finished, arch: str) -> JitLog:
     if _UNKNOWN_ARCH in done.log:
         raise PtxcoreError(f"this ptxas cannot build for {arch}")
     # The scratch file's name means nothing to the user; this is how a driver names its input.
     log = JitLog(done.log.replace(f" {_INPUT}, line ", " application ptx input, line "))
     if done.status and not log.errors():
         raise PtxcoreError(f"ptxas failed: {done.last_words()}")
-    compiler = f"ptxas {release[1].decode()}" if release else "ptxas"
-    return Compilation("ptxas", compiler, arch, not done.status, log)
+    return log

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from ptxcore import Architecture, hookimpl
+from ptxcore import Architecture, KnownDevice, hookimpl
+from ptxcore_sm.devices import devices
 from ptxcore_sm.table import architectures
 
 __all__: list[str] = []
@@ -12,3 +13,9 @@ __all__: list[str] = []
 def ptxcore_architectures() -> Iterable[Architecture]:
     """Give every target, with its `a` and `f` variants."""
     return architectures()
+
+
+@hookimpl
+def ptxcore_known_devices() -> Iterable[KnownDevice]:
+    """Give the common GPUs, with their published peaks."""
+    return devices()

@@ -71,6 +71,7 @@ def _architecture(gpu: _Gpu, variant: str, min_ptx: Version) -> Architecture:
         threads_per_block=1024,
         threads_per_sm=gpu.threads_per_sm,
         blocks_per_sm=gpu.blocks_per_sm,
+        barriers_per_sm=_barriers(gpu),
         registers_per_thread=255,
         registers_per_block=32768 if gpu.number in (53, 62) else 65536,
         registers_per_sm=65536,
@@ -84,6 +85,12 @@ def _architecture(gpu: _Gpu, variant: str, min_ptx: Version) -> Architecture:
         shared_allocation_unit_bytes=128 if gpu.number >= 80 else 256,
         constant_bytes=64 * _KIB,
     )
+
+
+def _barriers(gpu: _Gpu) -> int | None:
+    if gpu.number < 90 or gpu.number == 107:  # CUDA 13.0's header does not describe sm_107
+        return None
+    return gpu.blocks_per_sm * (2 if gpu.number in (90, 100, 103) else 1)
 
 
 def _bytes(kib: int | None) -> int | None:

@@ -1,0 +1,74 @@
+"""What plugins know of real hardware: the peak rates of devices, and what an assembler allots."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from ptxcore.errors import PtxcoreError
+
+if TYPE_CHECKING:
+    from ptxcore.architecture import Architecture
+    from ptxcore.jit import Resources
+    from ptxcore.ptx import Module
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownDevice:
+    """A GPU model with its published peaks. `arch` names its target, such as `sm_90`.
+
+    `flops_per_second` has the keys `f64`, `f32`, `f16` and `bf16` for the ordinary units, and
+    `tensor_f64`, `tensor_tf32`, `tensor_f16`, `tensor_bf16`, `tensor_f8`, `tensor_f4`,
+    `tensor_i8` and `tensor_i4` for dense products on the tensor cores. A fused multiply-add counts
+    as two. A rate that is not known has no key.
+    """
+
+    name: str
+    title: str
+    arch: str
+    memory_bytes_per_second: float
+    flops_per_second: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssemblyRequest:
+    """A module, the GPU to build it for, and how long that may take. ptxcore makes these."""
+
+    module: Module
+    arch: Architecture
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assembler:
+    """Compiles PTX to learn what it needs. `resources` gives each kernel's figures by name.
+
+    It raises PtxcoreError with the reason when it cannot: its tool is missing, rejects the module
+    or runs out of time.
+    """
+
+    name: str
+    resources: Callable[[AssemblyRequest], Mapping[str, Resources]]
+
+
+def known_devices() -> Mapping[str, KnownDevice]:
+    """Every device that the installed plugins describe, by name."""
+    from ptxcore.checking.jobs import installed_plugins
+
+    return MappingProxyType(installed_plugins().devices)
+
+
+def compiled_resources(
+    module: Module, arch: Architecture, *, seconds: float = 300
+) -> Mapping[str, Resources]:
+    """Each kernel's registers, spills and shared memory on `arch`, by compiling the module once.
+
+    Raises PtxcoreError with the reason when no assembler can say.
+    """
+    from ptxcore.checking.jobs import installed_plugins
+
+    for assembler in installed_plugins().assemblers.values():
+        return assembler.resources(AssemblyRequest(module=module, arch=arch, seconds=seconds))
+    raise PtxcoreError("no plugin gives an assembler")

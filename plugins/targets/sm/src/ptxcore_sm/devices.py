@@ -1,0 +1,42 @@
+"""Published peak rates, at boost clocks and without sparsity. docs/performance.md has the sources.
+
+A GeForce card's tensor cores are twice as fast with an f16 accumulator as with an f32 one. These
+are the rates with f32, which nearly all kernels use.
+"""
+
+from collections.abc import Iterator
+
+from ptxcore import KnownDevice
+
+_ = None
+_PRECISIONS = (
+    "f64 f32 f16 bf16 tensor_f64 tensor_tf32 tensor_f16 tensor_bf16 tensor_f8 tensor_f4 "
+    "tensor_i8 tensor_i4"
+).split()
+_A100 = (9.7, 19.5, 78, 39, 19.5, 156, 312, 312, _, _, 624, 1248)
+_H100 = (33.5, 66.9, 133.8, 133.8, 66.9, 494.7, 989.4, 989.4, 1978.9, _, 1978.9, _)
+# The name, title, SM number, GB/s, and tera-operations a second for each of the precisions.
+_DEVICES: tuple[tuple[str, str, int, int, tuple[float | None, ...]], ...] = (
+    ("v100", "V100 SXM2", 70, 900, (7.8, 15.7, 31.3, _, _, _, 125, _, _, _, _, _)),
+    ("t4", "T4", 75, 320, (0.25, 8.1, 16.3, _, _, _, 65, _, _, _, 130, 260)),
+    ("a100", "A100 SXM 80 GB", 80, 2039, _A100),
+    ("a100-40gb", "A100 40 GB", 80, 1555, _A100),
+    ("a10", "A10", 86, 600, (_, 31.2, 31.2, _, _, 62.5, 125, 125, _, _, 250, 500)),
+    ("l4", "L4", 89, 300, (0.5, 30.3, 30.3, _, _, 60, 121, 121, 242, _, 242, 484)),
+    ("l40s", "L40S", 89, 864, (1.4, 91.6, 91.6, _, _, 183, 362, 362, 733, _, 733, _)),
+    ("h100", "H100 SXM", 90, 3350, _H100),
+    ("h200", "H200 SXM", 90, 4800, _H100),
+)
+
+
+def devices() -> Iterator[KnownDevice]:
+    """Every device, oldest first."""
+    for name, title, number, gigabytes, rates in _DEVICES:
+        peaks = zip(_PRECISIONS, rates, strict=True)
+        yield KnownDevice(
+            name=name,
+            title=title,
+            arch=f"sm_{number}",
+            memory_bytes_per_second=gigabytes * 1e9,
+            flops_per_second={key: float(round(rate * 1e12)) for key, rate in peaks if rate},
+        )
