@@ -9,7 +9,9 @@ from ptxcore.lazy import lazy_names
 if TYPE_CHECKING:
     from ptxcore.api import architectures, check, check_text, parse_file
     from ptxcore.architecture import Architecture
-    from ptxcore.commands import Command
+    from ptxcore.checking.names import demangled
+    from ptxcore.cli.checker import Checker
+    from ptxcore.commands import Command, Meter, SettingsTable
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
     from ptxcore.hardware import (
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     )
     from ptxcore.hookspecs import hookimpl
     from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch, Option
+    from ptxcore.output.terminal import printable
     from ptxcore.ptx import parse
     from ptxcore.report import (
         Failure,
@@ -39,6 +42,7 @@ __all__ = [
     "Architecture",
     "Assembler",
     "AssemblyRequest",
+    "Checker",
     "Command",
     "Context",
     "Failure",
@@ -52,6 +56,7 @@ __all__ = [
     "KnownDevice",
     "KnownLaunch",
     "Location",
+    "Meter",
     "Note",
     "Option",
     "PtxcoreError",
@@ -60,6 +65,7 @@ __all__ = [
     "ReportedNote",
     "ReportedWitness",
     "Rule",
+    "SettingsTable",
     "Severity",
     "SkippedRule",
     "Witness",
@@ -67,21 +73,26 @@ __all__ = [
     "check",
     "check_text",
     "compiled_resources",
+    "demangled",
     "hookimpl",
     "known_devices",
     "parse",
     "parse_file",
+    "printable",
 ]
 
 _NAMES_BY_MODULE = {
     "api": "architectures check check_text parse_file",
     "architecture": "Architecture",
-    "commands": "Command",
+    "checking.names": "demangled",
+    "cli.checker": "Checker",
+    "commands": "Command Meter SettingsTable",
     "context": "Context",
     "errors": "InputError PtxcoreError",
     "hardware": "Assembler AssemblyRequest KnownDevice compiled_resources known_devices",
     "hookspecs": "hookimpl",
     "inputs": "Input InputReader InputRequest KnownLaunch Option",
+    "output.terminal": "printable",
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
     "ReportedWitness SkippedRule",

@@ -1,23 +1,56 @@
-"""What a plugin needs to add a subcommand."""
+"""What a plugin needs to add a subcommand, and a table of its own to the settings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
+
+    from ptxcore.context import Context
+    from ptxcore.ptx import Function
+    from ptxcore.trace import Launch, Observer
+
+_Shape_co = TypeVar("_Shape_co", covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
     """`ptxcore NAME`. `run` returns the exit status, or raises PtxcoreError for status 2.
 
-    `add_arguments` is called only when this command is chosen, or for shell completion.
+    `add_arguments` is called only when this command is chosen, or for shell completion. A command
+    that `checks` also gets the flags of `check` that a `Checker` reads.
     """
 
     name: str
     summary: str
     add_arguments: Callable[[ArgumentParser], None]
     run: Callable[[Namespace], int]
+    checks: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingsTable(Generic[_Shape_co]):
+    """`[tool.ptxcore.plugins.NAME]`, which pydantic reads into `shape`, with `_` for `-` in keys.
+
+    `shape` is a dataclass or a pydantic model that has a default for every field.
+    """
+
+    name: str
+    shape: type[_Shape_co]
+
+
+class Meter(Protocol):
+    """Measures each valid kernel, in the same pass as the rules.
+
+    It is pickled for the worker processes, and its `repr` is part of the cache's key, so make it
+    a frozen dataclass of everything that decides the result.
+    """
+
+    def observer(self, launch: Launch, context: Context) -> Observer:
+        """Called for each launch that the tracer tries."""
+
+    def measure(self, kernel: Function, context: Context, observer: Any) -> object:
+        """JSON values and dataclasses. `observer` saw the typical launch; None, if none ran."""

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ptxcore.architecture import Architecture
-    from ptxcore.commands import Command
+    from ptxcore.commands import Command, SettingsTable
     from ptxcore.driver import BackendFactory
     from ptxcore.hardware import Assembler, KnownDevice
     from ptxcore.inputs import InputReader
@@ -62,6 +62,12 @@ def ptxcore_tracers() -> Iterable[Tracer]:
 @_hookspec
 def ptxcore_inputs() -> Iterable[InputReader]:
     """Give readers of files that are not plain PTX, with the flags that they need."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_settings() -> Iterable[SettingsTable[object]]:
+    """Give tables of the settings file."""
     raise NotImplementedError
 
 

@@ -17,7 +17,7 @@ import pluggy
 
 from ptxcore import hookspecs
 from ptxcore.architecture import Architecture
-from ptxcore.commands import Command
+from ptxcore.commands import Command, SettingsTable
 from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
 from ptxcore.hardware import Assembler, KnownDevice
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ptxcore.trace import Tracer
 
 _Item = TypeVar("_Item")
-_Named = TypeVar("_Named", BackendFactory, InputReader, Command, "Tracer", KnownDevice, Assembler)
+_Named = TypeVar("_Named", BackendFactory, InputReader, Command, SettingsTable[object], "Tracer", KnownDevice, Assembler)
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
@@ -74,6 +74,7 @@ class Plugins:
     tracers: Mapping[str, Tracer] = field(default_factory=dict)  # the first one serves
     devices: Mapping[str, KnownDevice] = field(default_factory=dict)
     assemblers: Mapping[str, Assembler] = field(default_factory=dict)  # the first one serves
+    settings: Mapping[str, SettingsTable[object]] = field(default_factory=dict)
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
 
@@ -147,6 +148,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
     commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
     devices = _new(hooks.ptxcore_known_devices, KnownDevice, plugins.devices, "a device")
     assemblers = _new(hooks.ptxcore_assemblers, Assembler, plugins.assemblers, "an assembler")
+    settings = _new(hooks.ptxcore_settings, SettingsTable, plugins.settings, "a settings table")
     tracers: dict[str, Tracer] = {}
     if hooks.ptxcore_tracers.get_hookimpls():
         from ptxcore import trace
@@ -178,6 +180,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         tracers={**plugins.tracers, **tracers},
         devices={**plugins.devices, **devices},
         assemblers={**plugins.assemblers, **assemblers},
+        settings={**plugins.settings, **settings},
         installed=(*plugins.installed, plugin),
     )
 
