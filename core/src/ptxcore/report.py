@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ptxcore.rules import Severity
 
@@ -65,6 +66,8 @@ class FileReport:
     findings: tuple[ReportedFinding, ...]
     suppressed: int = 0
     baselined: int = 0
+    # The kernels that `--entry` left out.
+    _unpicked: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,6 +78,12 @@ class KernelReport:
     coverage: Literal["full", "partial", "none"]
     reason: str | None
     assumptions: tuple[str, ...] = ()
+    _measurement: str = field(default="null", repr=False, compare=False)
+
+    @property
+    def measurement(self) -> Any:
+        """What a `Meter` gave for the kernel, as JSON values; None if it was not measured."""
+        return json.loads(self._measurement)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

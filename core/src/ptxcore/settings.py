@@ -97,12 +97,18 @@ class Settings:
 class Project:
     """The settings in force for some inputs, and the file that they came from.
 
-    `must_answer` names those of `arch` and `cuda` that some rule has to take up.
+    `must_answer` names those of `arch` and `cuda` that some rule has to take up. `tables` has
+    the plugins' own, by name.
     """
 
     settings: Settings
     file: Path | None = None
     must_answer: tuple[str, ...] = ()
+    tables: Mapping[str, object] = dataclasses.field(default_factory=dict, compare=False)
+    _written: Mapping[str, object] = dataclasses.field(default_factory=dict, compare=False)
+
+    def as_table(self) -> dict[str, Any]:
+        return self.settings.as_table() | ({"plugins": self._written} if self._written else {})
 
     def excludes(self, path: str) -> bool:
         """Whether a pattern matches the file or a folder above it, by relative path or by name."""
@@ -175,9 +181,11 @@ class Projects:
 
     def _project(self, table: Mapping[str, Any], file: Path | None) -> Project:
         settings = Settings()
+        table = dict(table)
+        written = table.pop("plugins", {})
+        tables = _plugin_tables(written, file) if file and written != {} else {}
         if table and file:
-            fields = {key.replace("-", "_"): value for key, value in table.items()}
-            settings = validated(Settings, json.dumps(fields, default=str), file)
+            settings = validated(Settings, _as_json(table), file)
             launches = tuple(each.beside(file) for each in settings.launch)
             settings = dataclasses.replace(settings, launch=launches)
             if settings.baseline:
@@ -191,7 +199,29 @@ class Projects:
         # Whoever narrows the rules for one run is not asking the settings file's questions.
         narrowed = self._overrides.keys() & {"select", "ignore"}
         asked = self._overrides if narrowed else settings.as_table()
-        return Project(settings, file, tuple(key for key in ("arch", "cuda") if asked.get(key)))
+        must_answer = tuple(key for key in ("arch", "cuda") if asked.get(key))
+        return Project(settings, file, must_answer, tables, written)
+
+
+def _as_json(table: Mapping[str, Any]) -> str:
+    return json.dumps({key.replace("-", "_"): value for key, value in table.items()}, default=str)
+
+
+def _plugin_tables(written: object, file: Path) -> dict[str, object]:
+    from ptxcore.checking.jobs import installed_plugins
+
+    if not (isinstance(written, dict) and all(isinstance(t, dict) for t in written.values())):
+        raise PtxcoreError(f"{file}: plugins must hold tables, such as [plugins.performance]")
+    known = installed_plugins().settings
+    if unknown := written.keys() - known.keys():
+        raise PtxcoreError(
+            f"{file}: plugins.{min(unknown)}: no installed plugin has this table;"
+            f" the known ones are {', '.join(known) or 'none'}"
+        )
+    return {
+        name: validated(known[name].shape, _as_json(table), file, f"plugins {name}")
+        for name, table in written.items()
+    }
 
 
 def split_names(names: Iterable[str] | None) -> tuple[str, ...] | None:

@@ -28,6 +28,7 @@ from ptxcore.report import Failure, FileReport, Report
 from ptxcore.settings import Project, Projects
 
 if TYPE_CHECKING:
+    from ptxcore.commands import Meter
     from ptxcore.specs import LaunchSpec
 
 
@@ -44,6 +45,7 @@ class Batch:
         cache: Cache | None = None,
         write_baseline: bool = False,
         launch: LaunchSpec | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self._plugins = plugins
         self._projects = projects
@@ -52,6 +54,7 @@ class Batch:
         self._cache = cache
         self._write_baseline = write_baseline
         self._launch = launch
+        self._meter = meter
         self._digests: dict[str, str] = {}
         # By job: the file that `ptxcore run` would be given, and all the modules in it.
         self._files: dict[int, tuple[InputRequest, Sequence[Source]]] = {}
@@ -96,6 +99,7 @@ class Batch:
                 self._entries,
                 project.must_answer,
                 launch=self._launch,
+                meter=self._meter,
             )
             self._open_baseline(project.settings.baseline)
         return self._plans[project]
@@ -167,7 +171,8 @@ class Batch:
         kernels = [kernel.name for file in files for kernel in file.kernels]
         for glob in self._entries if files else ():
             if not any(names.matches(kernel, glob) for kernel in kernels):
-                self.fail(None, f"no kernel matches the entry '{glob}'")
+                known = names.listed([*kernels, *(k for file in files for k in file._unpicked)])
+                self.fail(None, f"no kernel matches the entry '{glob}'; the known ones are {known}")
 
     def _open_baseline(self, path: str | None) -> None:
         if path is None and self._write_baseline:

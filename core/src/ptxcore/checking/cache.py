@@ -73,6 +73,7 @@ class Cache:
         fields["path"] = path
         fields["kernels"] = tuple(map(_kernel, fields["kernels"]))
         fields["findings"] = tuple(map(_finding, fields["findings"]))
+        fields["_unpicked"] = tuple(fields["_unpicked"])
         return FileReport(**fields)
 
     def store(self, entry: Path, content: object) -> None:

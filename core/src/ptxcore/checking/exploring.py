@@ -11,10 +11,11 @@ from ptxcore.checking.overlap import Found
 from ptxcore.checking.tracing import OnCrash, TraceChecks
 from ptxcore.errors import PtxcoreError
 from ptxcore.report import KernelReport
-from ptxcore.trace import Exploration, Launch, TraceRequest
+from ptxcore.trace import Exploration, Judge, Launch, TraceRequest
 
 if TYPE_CHECKING:
     from ptxcore.checking.given import Given
+    from ptxcore.checking.measuring import Measuring
     from ptxcore.checking.plan import Plan
     from ptxcore.context import Context
     from ptxcore.plugins import Plugins
@@ -35,6 +36,7 @@ class Explorer:
         on_crash: OnCrash,
         *,
         propagate: bool,
+        measuring: Measuring | None = None,
     ) -> None:
         self.found: list[Found] = []
         self.reports: dict[Function, KernelReport] = {}
@@ -46,8 +48,14 @@ class Explorer:
         self._judges = [plugins.rules[name] for name in plan.judges]
         self._on_crash = on_crash
         self._propagate = propagate
+        self._measuring = measuring
 
     def explore(self, kernel: Function) -> None:
+        typical = self._explore(kernel)
+        if self._measuring:
+            self._measuring.measure(kernel, typical)
+
+    def _explore(self, kernel: Function) -> Launch | None:
         # The collector is paused, and earlier kernels may have left cycles. None of them is alive
         # now, so none moves to an older generation.
         if len(self.reports) % _KERNELS_PER_COLLECTION == _KERNELS_PER_COLLECTION - 1:
@@ -61,21 +69,25 @@ class Explorer:
             if self._propagate:
                 raise
             self._fail(kernel, str(error), "the given launch cannot be used")
-            return
+            return None
         request = TraceRequest(
             kernel=kernel, context=self._context, given=launch, judge=self._judge
         )
         try:
-            self._keep(kernel, self.tracer.explore(request))
+            exploration = self.tracer.explore(request)
+            self._keep(kernel, exploration)
         except (Exception, SystemExit) as error:
             if self._propagate:
                 raise
             cause = describe_exception(error)
             message = f"tracer '{self.tracer.name}' failed on {kernel.name}: {cause}"
             self._fail(kernel, message, "the tracer failed")
+            return None
+        return exploration.typical
 
-    def _judge(self, launch: Launch) -> TraceChecks:
-        return TraceChecks(self._judges, launch, self._context, self._on_crash)
+    def _judge(self, launch: Launch) -> Judge:
+        judge = TraceChecks(self._judges, launch, self._context, self._on_crash)
+        return self._measuring.beside(judge, launch) if self._measuring else judge
 
     def _keep(self, kernel: Function, exploration: Exploration) -> None:
         if not isinstance(exploration, Exploration):

@@ -22,7 +22,7 @@ def read_own(path: Path) -> str:
         raise PtxcoreError(f"{path}: this is not UTF-8 text; save it as UTF-8") from error
 
 
-def validated(shape: type[_Shape], document: str, path: Path) -> _Shape:
+def validated(shape: type[_Shape], document: str, path: Path, within: str = "") -> _Shape:
     """Read a JSON document into a dataclass, or name each value that does not fit."""
     import pydantic
 
@@ -31,8 +31,9 @@ def validated(shape: type[_Shape], document: str, path: Path) -> _Shape:
     except pydantic.ValidationError as error:
         problems = []
         for problem in error.errors()[:5]:
-            key = ".".join(str(part).replace("_", "-") for part in problem["loc"])
-            unknown = problem["type"] == "unexpected_keyword_argument"
+            parts = (*within.split(), *problem["loc"])
+            key = ".".join(str(part).replace("_", "-") for part in parts)
+            unknown = problem["type"] in ("unexpected_keyword_argument", "extra_forbidden")
             message = "unknown key" if unknown else problem["msg"].removeprefix("Value error, ")
             problems.append(f"{key}: {message}" if key else message)
         raise PtxcoreError(f"{path}: {'; '.join(problems)}") from error

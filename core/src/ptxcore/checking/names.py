@@ -5,7 +5,9 @@ from __future__ import annotations
 import fnmatch
 import functools
 import re
+from collections.abc import Iterable
 
+_MOST_LISTED = 50
 # Numba encodes its compiler options in tags that are longer than the name.
 _ABI_TAG = re.compile(r"\[abi:[^\]]*\]")
 
@@ -20,6 +22,12 @@ def demangled(name: str) -> str:
 
     options = multi_demangle.DemangleOptions.name_only()
     return _ABI_TAG.sub("", multi_demangle.demangle_symbol(name, options=options))
+
+
+def listed(names: Iterable[str]) -> str:
+    readable = list(dict.fromkeys(map(demangled, names)))
+    rest = len(readable[_MOST_LISTED:])
+    return (", ".join(readable[:_MOST_LISTED]) or "none") + f" and {rest} more" * bool(rest)
 
 
 def matches(name: str, pattern: str) -> bool:

@@ -17,6 +17,7 @@ from ptxcore.rules import Finding, Rule, Severity
 from ptxcore.settings import Settings
 
 if TYPE_CHECKING:
+    from ptxcore.commands import Meter
     from ptxcore.specs import LaunchSpec
 
 # Settings may ignore one of these on a machine where no plugin gives it.
@@ -44,6 +45,7 @@ class Plan:
     judges: tuple[str, ...] = ()  # the rules that watch a tracer's launches; none, if none is run
     launches: tuple[tuple[str, LaunchSpec], ...] = ()  # from the settings, each with its pattern
     launch: LaunchSpec | None = None  # from the command line
+    meter: Meter | None = None
 
     def wants(self, rule: Rule, finding: Finding) -> bool:
         return not (self.bugs_only and (finding.severity or rule.severity) == Severity.ADVICE)
@@ -66,6 +68,7 @@ def plan_for(
     *,
     launch: LaunchSpec | None = None,
     sanitizes: bool = False,
+    meter: Meter | None = None,
 ) -> Plan:
     """A plan that `sanitizes` has its traces from a real launch, and so needs no tracer."""
     _require_plugins(settings.required_plugins, plugins)
@@ -89,7 +92,7 @@ def plan_for(
     _require_runnable(settings, unmet)
     watching = [rule for rule in chosen if rule.trace_checks and not unmet[rule]]
     judges = []
-    if watching and plugins.tracers:
+    if (watching or meter) and plugins.tracers:
         # A tracer settles on a launch by what it finds, which must not depend on the selection.
         judges = [
             rule.id
@@ -113,6 +116,7 @@ def plan_for(
         judges=tuple(judges),
         launches=tuple((each.kernel, each.spec()) for each in settings.launch if judges),
         launch=launch if judges else None,
+        meter=meter,
     )
 
 

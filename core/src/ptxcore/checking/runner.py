@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ptxcore.checking import names
 from ptxcore.checking.faults import describe_crash, require_finding
 from ptxcore.checking.folding import fold
+from ptxcore.checking.measuring import Measuring
 from ptxcore.checking.overlap import Found, from_one_kernel, without_twins
 from ptxcore.checking.plan import Plan
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION, Suppressions
@@ -84,6 +85,7 @@ class Runner:
             cuda=plan.cuda,
             launches=launches,
         )
+        self._measuring = Measuring(plan.meter, self._context) if plan.meter else None
         self._unpicked = {
             kernel
             for kernel in module.kernels
@@ -111,17 +113,22 @@ class Runner:
             self._check_with_traces()
         else:
             self._check_functions(self._rules, self._bodies)
+            if self._measuring and self._is_valid():
+                for kernel in (each for each in self._bodies if each.is_kernel and each.intact):
+                    self._measuring.measure(kernel)
 
         kept, suppressed = self._without_suppressed()
         file = FileReport(
             path=path,
             lines=module.line_count,
-            kernels=tuple(self._coverage(kernel) for kernel in self._bodies if kernel.is_kernel),
+            kernels=tuple(self._reported(kernel) for kernel in self._bodies if kernel.is_kernel),
             findings=fold(module, (each[:2] for each in kept), self._witnesses(kept)),
             suppressed=suppressed,
+            _unpicked=tuple(kernel.name for kernel in module.kernels if kernel in self._unpicked),
         )
         messages = [*self._crashes.values(), *self._silent_gaps(kept)]
         messages += self._explorer.failures if self._explorer else ()
+        messages += self._measuring.failures if self._measuring else ()
         failures = [Failure(message=message, path=path) for message in messages]
         # A rule may give up on a broken module before it looks at the options.
         if not (failures or any(each.severity == Severity.ERROR for each in self._found)):
@@ -153,7 +160,13 @@ class Runner:
         context, plan = self._context, self._plan
         given = given_launches(intact, context, plan)
         self._explorer = explorer = Explorer(
-            context, plan, self._plugins, given, self._judge_crashed, propagate=self._propagate
+            context,
+            plan,
+            self._plugins,
+            given,
+            self._judge_crashed,
+            propagate=self._propagate,
+            measuring=self._measuring,
         )
         for kernel in intact:
             explorer.explore(kernel)
@@ -174,7 +187,7 @@ class Runner:
         found = self._found
         if unplanned:
             plan = replace(self._plan, rules=tuple(unplanned), judges=(), arch=None, cuda=None)
-            silent = Runner(self._module, plan, self._plugins)
+            silent = Runner(self._module, replace(plan, meter=None), self._plugins)
             silent.run("")
             found = found + silent._found
         return not any(f.rule.group == "validity" and f.severity == Severity.ERROR for f in found)
@@ -200,6 +213,11 @@ class Runner:
             self._skipped.append(SkippedRule(rule=rule.id, needs=(str(error),)))
         elif rule not in self._crashes:
             self._crashes[rule] = describe_crash(rule, code, error, self._plugins)
+
+    def _reported(self, kernel: Function) -> KernelReport:
+        result = self._measuring and self._measuring.results.get(kernel)
+        report = self._coverage(kernel)
+        return replace(report, _measurement=result) if result else report
 
     def _coverage(self, kernel: Function) -> KernelReport:
         if self._explorer and kernel in self._explorer.reports:

@@ -64,6 +64,7 @@ def build_parser(
     parser = _Parser(prog="ptxcore", description="Check CUDA kernels with no GPU.")
     version = f"ptxcore {metadata.version('ptxcore')}"
     parser.add_argument("-V", "--version", action="version", version=version)
+    parser.set_defaults(_plugins=plugins)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
@@ -79,8 +80,18 @@ def build_parser(
             subparser = subparsers.add_parser(name, help=summary, description=added.summary)
             if commands is None or name in commands:
                 added.add_arguments(subparser)
+                if added.checks:
+                    _add_checker_options(subparser, plugins)
                 subparser.set_defaults(run_command=lambda given, _, run=added.run: run(given))
     return parser
+
+
+def _add_checker_options(parser: argparse.ArgumentParser, plugins: Plugins) -> None:
+    from ptxcore.cli import checker, reporting
+
+    reporting.add_destination_options(parser)
+    checker.add_checker_options(parser)
+    add_input_options(parser, plugins)
 
 
 class _Parser(argparse.ArgumentParser):

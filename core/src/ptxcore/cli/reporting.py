@@ -22,13 +22,19 @@ HUMAN_FORMATS = ("full", "concise")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
+    group = parser.add_argument_group("output")
+    add = group.add_argument
     formats = (*HUMAN_FORMATS, "json", "sarif", "github")
     add("--output-format", choices=formats, default="full", help="default: full")
     add("--json", action="store_const", const="json", dest="output_format", help="the json format")
+    add_destination_options(group)
+    add("--exit-zero", action="store_true", help="exit with 0 even when there are findings")
+
+
+def add_destination_options(group: argparse._ActionsContainer) -> None:
+    add = group.add_argument
     add("--output-file", metavar="FILE", help="write the report to this file")
     add("--color", choices=("auto", "always", "never"), default="auto", help="default: auto")
-    add("--exit-zero", action="store_true", help="exit with 0 even when there are findings")
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -48,10 +54,18 @@ def positive(text: str) -> int:
 
 def protect_inputs(arguments: argparse.Namespace, real_paths: Container[str]) -> None:
     """`--output-file *.ptx` is an easy slip, and would replace the first of the files."""
-    output = arguments.output_file
+    protect(arguments.output_file, real_paths, "--output-file")
+
+
+def protect(output: str, real_paths: Container[str], writer: str) -> None:
     exists = output and os.path.isfile(output)
     if exists and (output.lower().endswith(".ptx") or os.path.realpath(output) in real_paths):
-        raise PtxcoreError(f"--output-file would overwrite the PTX in {output}")
+        raise PtxcoreError(f"{writer} would overwrite the PTX in {output}")
+
+
+def in_color(arguments: argparse.Namespace) -> bool:
+    to_file = arguments.output_file and arguments.color == "auto"
+    return not to_file and wants_color(arguments.color, sys.stdout)
 
 
 def keep_numpy_to_one_thread() -> None:
@@ -106,7 +120,5 @@ def render(
             return github.render(report)
     from ptxcore.output import concise, full
 
-    to_file = arguments.output_file and arguments.color == "auto"
-    color = not to_file and wants_color(arguments.color, sys.stdout)
     human = full.render if arguments.output_format == "full" else concise.render
-    return human(report, color=color)
+    return human(report, color=in_color(arguments))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ptxcore.output import concise, wording
@@ -16,15 +16,19 @@ _MARGIN = "blue"
 
 
 def render(report: Report, *, color: bool = False) -> str:
+    pieces = [piece for file in report.files for piece in findings_of(file.path, file.findings)]
+    return joined([*pieces, *summary(report)], color=color)
+
+
+def findings_of(path: str, findings: Iterable[ReportedFinding]) -> Iterator[Styled]:
     lines_of = functools.lru_cache(maxsize=16)(source_lines)
-    pieces = [
-        piece
-        for file in report.files
-        for finding in file.findings
-        for piece in _Printer(file.path, finding, lines_of).pieces()
-    ]
-    pieces += [(f"{gap}\n", "dim") for gap in wording.gaps(report)]
-    return joined([*pieces, *wording.closing(report)], color=color)
+    for finding in findings:
+        yield from _Printer(path, finding, lines_of).pieces()
+
+
+def summary(report: Report) -> Iterator[Styled]:
+    yield from ((f"{gap}\n", "dim") for gap in wording.gaps(report))
+    yield from wording.closing(report)
 
 
 class _Printer:

@@ -1,0 +1,156 @@
+"""`check`'s flags and its work, for `check` itself and for the commands of plugins."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from ptxcore.checking.batch import Batch
+from ptxcore.checking.cache import Cache
+from ptxcore.checking.files import write_whole
+from ptxcore.checking.inputs import Source, read_bounded
+from ptxcore.checking.jobs import available_cores
+from ptxcore.cli import reporting
+from ptxcore.cli.input_options import input_options
+from ptxcore.cli.launch_options import add_launch_options, given_launch
+from ptxcore.errors import InputError, PtxcoreError
+from ptxcore.output.progress import progress
+from ptxcore.settings import Projects, split_names
+
+if TYPE_CHECKING:
+    from ptxcore.commands import Meter, SettingsTable
+    from ptxcore.plugins import Plugins
+    from ptxcore.report import Report, ReportedFinding
+
+_Shape = TypeVar("_Shape")
+
+
+def add_checker_options(parser: argparse.ArgumentParser) -> dict[str, argparse._ArgumentGroup]:
+    """Gives the groups to which `check` adds flags of its own."""
+    add = parser.add_argument
+    add("--stdin-filename", metavar="NAME", help="the path that standard input stands for")
+    add("--entry", action="append", metavar="GLOB", help="only kernels with this PTX or C++ name")
+    add("--arch", metavar="sm_XX", help="also check that the PTX loads on this architecture")
+    add("--cuda", metavar="X.Y", help="also check that it loads with this CUDA release")
+    add_launch_options(parser)
+
+    rules = parser.add_argument_group("rules")
+    add = rules.add_argument
+    add("--select", action="append", metavar="A,B", help="run only these rules and groups")
+    add("--ignore", action="append", metavar="A,B", help="leave out these rules and groups")
+    add("--strict", action="store_const", const=True, help="add opt-in rules, drop allowances")
+    add("--bugs-only", action="store_const", const=True, help="leave out advice")
+    add(
+        "--require-coverage",
+        action="store_const",
+        const=True,
+        help="fail unless every kernel is covered in full",
+    )
+    add("--baseline", metavar="FILE", help="leave out the findings that this file lists")
+
+    settings = reporting.add_settings_options(parser)
+    settings.add_argument(
+        "--jobs",
+        type=reporting.positive,
+        metavar="N",
+        help="the most processes; default: all cores",
+    )
+    return {"rules": rules, "settings": settings}
+
+
+class Checker:
+    """Does what `check` would, given the parsed arguments of a `Command` that `checks`."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        keys = ("arch", "cuda", "strict", "bugs_only", "baseline", "require_coverage")
+        overrides = {key: getattr(arguments, key) for key in keys}
+        overrides |= {key: split_names(getattr(arguments, key)) for key in ("select", "ignore")}
+        self._arguments = arguments
+        self._plugins: Plugins = arguments._plugins
+        self._projects = Projects(overrides, config=arguments.config, isolated=arguments.isolated)
+        self._read: set[str] = set()
+
+    @property
+    def color(self) -> bool:
+        """Whether what `write` is given should be coloured."""
+        return reporting.in_color(self._arguments)
+
+    def settings(self, table: SettingsTable[_Shape], path: str = ".") -> _Shape:
+        """A plugin's table, from the settings that are in force for a path."""
+        found = self._projects.of(path).tables.get(table.name)
+        return table.shape() if found is None else cast("_Shape", found)
+
+    def check(self, paths: Iterable[str], *, meter: Meter | None = None) -> Report:
+        """Check files, folders and `-`. The report's `failures` are also printed as errors."""
+        arguments, plugins = self._arguments, self._plugins
+        if not (paths := dict.fromkeys(paths)):
+            raise PtxcoreError(
+                "nothing to check: give a PTX file, a folder, or - for standard input"
+            )
+        reporting.keep_numpy_to_one_thread()
+        batch = Batch(
+            plugins,
+            self._projects,
+            entries=arguments.entry or (),
+            options=input_options(arguments),
+            cache=None if arguments.no_cache else Cache.open(plugins),
+            write_baseline=getattr(arguments, "write_baseline", False),
+            launch=given_launch(arguments),
+            meter=meter,
+        )
+        for path in paths:
+            if path == "-":
+                _add_standard_input(batch, arguments.stdin_filename or "<stdin>")
+            else:
+                batch.add_path(path)
+        self._read |= batch.real_paths | {os.path.realpath(job.source.name) for job in batch.jobs}
+        reporting.protect_inputs(arguments, self._read)
+        with (
+            contextlib.redirect_stdout(sys.stderr),  # a plugin's `print` must not spoil the report
+            progress(sum(job.source.size for job in batch.jobs)) as advance,
+        ):
+            workers = arguments.jobs or available_cores()
+            report = batch.run(workers=workers, on_done=lambda job: advance(job.source.size))
+        for failure in report.failures[len(plugins.failures) :]:  # `main` has named the plugins
+            reporting.complain(failure)
+        return report
+
+    def format_findings(self, path: str, findings: Iterable[ReportedFinding]) -> str:
+        """Some findings of one file, as `check` shows them."""
+        from ptxcore.output import full, terminal
+
+        return terminal.joined(full.findings_of(path, findings), color=self.color)
+
+    def format_summary(self, report: Report) -> str:
+        """The lines with which `check` ends."""
+        from ptxcore.output import full, terminal
+
+        return terminal.joined(full.summary(report), color=self.color)
+
+    def format_json(self, report: Report, further: Mapping[str, object]) -> str:
+        """The JSON report of `check`, with further keys."""
+        from ptxcore.output import json
+
+        return json.render(report, further)
+
+    def write(self, text: str, *, file: str | None = None) -> None:
+        """To `file`, `--output-file` or standard output. A file is replaced in one step."""
+        if file := file or self._arguments.output_file:
+            reporting.protect(file, self._read, "the report")
+            write_whole(Path(file), text)
+        else:
+            sys.stdout.write(text)
+
+
+def _add_standard_input(batch: Batch, name: str) -> None:
+    try:
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
+        batch.add_source(Source(name, read_bounded(sys.stdin.buffer)))
+    except InputError as error:
+        batch.fail(name, str(error))
