@@ -129,6 +129,28 @@ class Completion(Event):
 
 
 @dataclass(slots=True, eq=False)
+class Executed(Event):
+    """The threads have gone through `instructions`, which start at the site, guards or not.
+
+    This event, `Guarded` and `Cut` are made only when this type is in `Launch.requested`.
+    """
+
+    instructions: Sequence[Instruction]
+
+
+@dataclass(slots=True, eq=False)
+class Guarded(Event):
+    """The guard of an instruction other than `bra` holds for these threads, and no others."""
+
+
+@dataclass(slots=True, eq=False)
+class Cut(Event):
+    """A sampled launch leaves a loop early, at this branch, in its trip number `trips`."""
+
+    trips: int
+
+
+@dataclass(slots=True, eq=False)
 class End(Event):
     """The last thread of the batch has ended. Batches overlap only if they wait for each other."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ class Taint:
 class Launch:
     """One execution of a kernel. It is `sampled` when it is one of `check`, which may guess
     and take short cuts. `guessed` then names those of `grid`, `block`, `shared` and `arguments`
-    that nobody gave.
+    that nobody gave. An observer, when it is made, adds to `requested` the types of the optional
+    events that it needs.
     """
 
     module: Module
@@ -40,6 +41,7 @@ class Launch:
     dynamic_shared_bytes: int = 0
     sampled: bool = False
     guessed: frozenset[str] = frozenset()
+    requested: set[type[Event]] = field(default_factory=set, init=False, repr=False)
 
     @property
     def threads_per_block(self) -> int:

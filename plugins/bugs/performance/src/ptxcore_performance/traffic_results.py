@@ -59,11 +59,12 @@ class CutLoop:
 class Traffic:
     """Totals are for the whole `grid`, scaled up when `blocks_run` is less than that.
 
-    `totals` is `exact`, `scaled` (from some of the blocks), `lower-bound` (loops were cut, or the
-    run ended early) or `estimate` (samples decided branches). `mix` has warp instructions by
-    class. `flops` is by precision: `f16`, `bf16`, `f32` and `f64`, and for matrix instructions
-    `tensor-` and the type of the factors. `global_bytes` is what threads ask of global memory,
-    and `unique_bytes` the distinct bytes read plus those written, which no cache can save.
+    `totals` is `exact`, `scaled` (from blocks that all did the same), `lower-bound` (loops were
+    cut, or the run ended early) or `estimate` (samples decided branches, or the blocks differed).
+    `mix` has warp instructions by class.
+    `flops` is by precision: with the keys of `KnownDevice.flops_per_second`.
+    `global_bytes` is what threads ask of global memory, and `unique_bytes` the distinct bytes
+    read plus those written, which no cache can save.
     """
 
     grid: tuple[int, int, int]

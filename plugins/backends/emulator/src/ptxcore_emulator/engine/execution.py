@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ptxcore.trace import Batch, End, Event, Fault, Launch, Observer, Region, Site, Taint
+from ptxcore.trace import Batch, End, Event, Executed, Fault, Launch, Observer, Region, Site, Taint
 from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
 from ptxcore_emulator.engine.image import Image
 from ptxcore_emulator.engine.machine import Machine
@@ -68,6 +68,7 @@ class Run:
     ) -> None:
         self.image, self.launch, self.parameters = image, launch, parameters
         self.tracing = observer is not None
+        self.counting = Executed in launch.requested
         self.max_steps = max_steps
         self.write = write or sys.stdout.write
         self.failure: KernelFaultError | None = None

@@ -13,7 +13,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from ptxcore.trace import WARP_SIZE, Batch, Event, Fault, Launch, Region, Site, Taint, Thread
+from ptxcore.trace import (
+    WARP_SIZE,
+    Batch,
+    Event,
+    Executed,
+    Fault,
+    Launch,
+    Region,
+    Site,
+    Taint,
+    Thread,
+)
 from ptxcore_emulator.engine.arrays import ballot, scalar
 from ptxcore_emulator.engine.constants import integer
 from ptxcore_emulator.engine.errors import KernelFaultError, UnmodelledInstructionError
@@ -50,7 +61,7 @@ class Machine:
     def __init__(self, run: Run, batch: Batch) -> None:
         self.run, self.batch = run, batch
         self.image, self.launch = run.image, run.launch
-        self.tracing = run.tracing
+        self.tracing, self.counting = run.tracing, run.counting
         self.emit = run.emit
         self.width = self.launch.width
         self.shape = batch.count, self.width
@@ -240,6 +251,8 @@ class Machine:
         if block in group.conditions and group.index == block.start:
             group.set_conditions({b: t for b, t in group.conditions.items() if b is not block})
         steps, start = code.steps, group.index
+        counts = self.counting and start < block.stop
+        before = (group.here, self.batch, group.mask, group.path) if counts else None
         for index in range(start, block.stop):
             try:
                 left = (steps[index] or self.run.decode(code, index))(group)
@@ -247,8 +260,12 @@ class Machine:
                 left = self.unmodelled(group, index, error)
             if left:
                 self.steps += index + 1 - start
+                if before:
+                    self.run.emit(Executed(*before, code.instructions[start : index + 1]))
                 return
         self.steps += block.stop - start
+        if before:
+            self.run.emit(Executed(*before, code.instructions[start : block.stop]))
         if block.successors:
             self.jump(group, block.successors[-1])
         else:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ptxcore.flow import Effect, effects, writes
-from ptxcore_emulator.engine.arrays import count
+from ptxcore.trace import Guarded
+from ptxcore_emulator.engine.arrays import count, scalar
 from ptxcore_emulator.engine.doubts import origins_of, require_defined
 from ptxcore_emulator.engine.operands import Decoder, source
 from ptxcore_emulator.engine.values import CARRY, Doubt, Value, choose, keys_of
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Step
     from ptxcore_emulator.engine.groups import Group
     from ptxcore_emulator.semantics.forms import Array
+
+_NOBODY = scalar(False, bool)
 
 
 def passing(group: Group, condition: Value) -> Array | None:
@@ -47,6 +50,9 @@ def guarded(decoder: Decoder, step: Step) -> Step:
         if condition.doubt and not selects:
             require_defined(group, instruction, condition, "decides whether an instruction runs")
         mask = passing(group, condition)
+        if (machine := group.machine).counting:
+            threads, taint = _NOBODY if mask is None else mask, group.path | condition.taint
+            machine.run.emit(Guarded(group.site(instruction), machine.batch, threads, taint))
         if leaves:
             return _run_apart(group, index, step, mask, condition.taint)
         registers = group.registers

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptxcore.flow import Effect, effects
-from ptxcore.trace import Access, Barrier, Batch, Event, Region, Site, Taint, Thread, WarpSync
+from ptxcore.trace import Access, Barrier, Batch, Cut, Event, Region, Site, Taint, Thread, WarpSync
 from ptxcore_emulator.engine.access import Place, Reach
 from ptxcore_emulator.engine.arrays import at, count, first, scalar
 from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
@@ -228,7 +228,11 @@ class SampleMachine(Machine):
 
     def _cut(self, group: Group, loop: Loop, progress: loops.Progress) -> None:
         code = group.registers.frame.code
-        self._record.cuts.add(code.instructions[group.block.stop - 1])
+        branch = code.instructions[group.block.stop - 1]
+        self._record.cuts.add(branch)
+        if self.counting:
+            trips = progress.trips + 1
+            self.run.emit(Cut(group.site(branch), self.batch, group.mask, group.path, trips))
         self._history[None] |= Taint.CUT
         if progress.trips:
             progress.after_cut(group.registers)

@@ -1,0 +1,93 @@
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore_performance.traffic_rules import EXAMPLE, caveat, warp_samples, who
+
+if TYPE_CHECKING:
+    from ptxcore_performance.traffic_samples import Pattern, Sample, Samples
+
+KIND = "transport"
+_EXAMPLE = (
+    EXAMPLE
+    + """\
+mad.wide.u32 %address, %index, {}, %buffer;
+st.global.u32 [%address], %index;
+"""
+)
+RULE = Rule(
+    "uncoalesced-access",
+    group="performance",
+    severity=Severity.ADVICE,
+    explanation="""\
+The lanes of a warp touch global memory far apart.
+
+Memory moves in sectors of 32 bytes, so a warp that takes a few bytes from each of many sectors
+wastes most of the bandwidth. Let neighbouring threads take neighbouring elements: index the
+fastest axis by `threadIdx.x`, keep a structure of arrays, or transpose through shared memory.
+A thread that goes on to use the rest of its own small structure is not reported, since the cache
+serves that.
+""",
+    bad=_EXAMPLE.format(128),
+    good=_EXAMPLE.format(4),
+)
+
+_LEAST_EXTRA_SECTORS = 4
+_HALF_SECTOR_BYTES = 16
+# The cache looks up a line at a time, so beyond this factor even hits are slow.
+_MOST_LINES_ABSORBED = 8
+
+
+@RULE.on_trace(warp_samples)
+def check(observer: Samples, context: Context) -> Iterator[Finding]:
+    for samples in observer.of("global", "unknown"):
+        used: dict[tuple[int, int], dict[int, int]] = {}
+        reported = set()
+        for sample in samples:
+            instruction = sample.event.site.instruction
+            if instruction in reported or not _is_scattered(sample.pattern):
+                continue
+            lines, fewest = sample.pattern.lines
+            if lines <= _MOST_LINES_ABSORBED * fewest:
+                if sample.warp not in used:
+                    used[sample.warp] = _bytes_used(samples, sample.warp)
+                if _is_absorbed(sample, used[sample.warp]):
+                    continue
+            reported.add(instruction)
+            yield _finding(sample)
+
+
+def _is_scattered(pattern: Pattern) -> bool:
+    sectors, fewest = pattern.sectors
+    return sectors >= max(2 * fewest, fewest + _LEAST_EXTRA_SECTORS)
+
+
+def _bytes_used(samples: Sequence[Sample], warp: tuple[int, int]) -> dict[int, int]:
+    """For each sector, a bit for each of its bytes that the warp touches."""
+    used: dict[int, int] = {}
+    for line, pattern in {(each.line, each.pattern) for each in samples if each.warp == warp}:
+        for sector, bits in pattern.bytes_by_sector.items():
+            used[line + sector] = used.get(line + sector, 0) | bits
+    return used
+
+
+def _is_absorbed(sample: Sample, used: dict[int, int]) -> bool:
+    """Whether the warp's other accesses use up more than half of what this one fetches."""
+    sectors = sample.pattern.bytes_by_sector
+    return sum(used[sample.line + each].bit_count() for each in sectors) > _HALF_SECTOR_BYTES * len(
+        sectors
+    )
+
+
+def _finding(sample: Sample) -> Finding:
+    pattern = sample.pattern
+    sectors, fewest = pattern.sectors
+    return Finding(
+        sample.event.site.instruction,
+        f"{who(sample)} {sectors} sectors where {fewest} would do: {pattern.size} "
+        f"byte{'s' * (pattern.size > 1)} for each lane, {pattern.stride:,} apart{caveat(sample)}",
+        help="let neighbouring threads take neighbouring elements, or go through shared memory",
+        cause=(RULE.id, sample.event.kind),
+    )

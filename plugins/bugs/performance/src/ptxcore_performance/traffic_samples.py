@@ -1,0 +1,160 @@
+"""The observer of the trace rules: one warp's addresses, from each access's first executions.
+
+`check` runs it on every trial, so it looks at little and remembers the patterns that it has met.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ptxcore.trace import WARP_SIZE, Access, Event, Launch, Region, Taint
+from ptxcore_performance.traffic_warps import (
+    IDLE,
+    LINE_BYTES,
+    SECTOR_BYTES,
+    Numbers,
+    passes,
+    pieces,
+)
+from ptxcore_performance.work import UNKNOWABLE, has_lane_addresses
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ptxcore.ptx import Instruction
+
+_EXECUTIONS = 4
+# What fewer lanes do costs little, and is often a leader's job.
+_LEAST_LANES = 8
+
+
+class Pattern:
+    """A warp's addresses, from the start of the first lane's cache line. Equal ones are shared."""
+
+    def __init__(self, offsets: Numbers, lanes: NDArray[np.bool_], size: int) -> None:
+        self.size = size
+        self._passes: dict[int, tuple[int, int]] = {}
+        lowest = int(offsets[lanes].min()) // LINE_BYTES * LINE_BYTES
+        self._request = np.where(lanes, offsets - lowest, IDLE)[None]
+        self.offsets: list[int] = offsets[lanes].tolist()
+        self.distances = tuple(each - self.offsets[0] for each in self.offsets)
+        self.alignment = math.gcd(*self.distances)
+
+    @functools.cached_property
+    def sectors(self) -> tuple[int, int]:
+        return _plain(pieces(self._request, self.size))
+
+    @functools.cached_property
+    def lines(self) -> tuple[int, int]:
+        return _plain(pieces(self._request, self.size, LINE_BYTES))
+
+    def passes(self, size: int) -> tuple[int, int]:
+        """When each lane moves the `size` aligned bytes that its address lies in."""
+        if size not in self._passes:
+            self._passes[size] = _plain(passes(self._request, size))
+        return self._passes[size]
+
+    @functools.cached_property
+    def bytes_by_sector(self) -> dict[int, int]:
+        """For the offset of each sector, a bit for each byte of it that is touched."""
+        found: dict[int, int] = {}
+        for offset in self.offsets:
+            sector, skip = offset & -SECTOR_BYTES, offset % SECTOR_BYTES
+            found[sector] = found.get(sector, 0) | (1 << self.size) - 1 << skip
+        return found
+
+    @functools.cached_property
+    def stride(self) -> int:
+        """The usual distance in bytes from one lane's address to the next one's."""
+        steps = [abs(b - a) for a, b in zip(self.offsets, self.offsets[1:], strict=False) if a != b]
+        return max(sorted(set(steps)), key=steps.count, default=0)
+
+
+class Sample(NamedTuple):
+    """`warp` is a row and a column of the event's arrays. `line` is where `pattern` starts."""
+
+    event: Access
+    warp: tuple[int, int]
+    line: int
+    pattern: Pattern
+
+    @property
+    def start(self) -> int:
+        """The first lane's offset."""
+        return self.line + self.pattern.offsets[0]
+
+
+class Samples:
+    """A guessed block may have shorter rows than the real one. Lanes of different rows would then
+    share a warp by mistake, so only the `lanes` of the first row are looked at.
+    """
+
+    def __init__(self, launch: Launch) -> None:
+        self.kernel = launch.kernel
+        rows = "block" in launch.guessed and launch.block[0] < launch.threads_per_block
+        self.lanes = min(launch.block[0], WARP_SIZE) if rows else WARP_SIZE
+        self._seen: dict[Instruction, int] = {}
+        self._warps: dict[int, tuple[object, tuple[int, int], int, bytes | None]] = {}
+        self._regions: dict[Region, list[Sample]] = {}
+
+    def observe(self, events: Sequence[Event]) -> None:
+        seen = self._seen
+        for event in events:
+            if (
+                type(event) is Access
+                and (times := seen.get(event.site.instruction, 0)) < _EXECUTIONS
+            ):
+                seen[event.site.instruction] = times + 1
+                if not (event.address_taint & UNKNOWABLE or event.path_taint & Taint.UNMODELLED):
+                    self._take(event)
+
+    def of(self, *spaces: str) -> list[list[Sample]]:
+        """For each region in these spaces, its samples in the order of their execution."""
+        return [found for region, found in self._regions.items() if region.space in spaces]
+
+    def _take(self, event: Access) -> None:
+        offsets, mask, size = event.offsets, event.mask, event.size_bytes
+        if offsets.shape[1] == 1 or event.region.space in ("local", "const"):
+            return
+        opcode = event.site.instruction.opcode
+        if not has_lane_addresses(opcode) or (size == 1 and opcode.name == "cp"):
+            return
+        _, warp, first, lanes = self._warps.get(id(mask)) or self._fullest_warp(mask)
+        # Where samples chose the lanes, only a warp that has them all says anything.
+        if lanes is None or (event.path_taint & Taint.DATA and lanes.count(1) < self.lanes):
+            return
+        row, column = warp
+        own = offsets[row if len(offsets) > 1 else 0, column : column + WARP_SIZE]
+        line = own.item(first) & -LINE_BYTES
+        sample = Sample(event, warp, line, _pattern((own - line).tobytes(), lanes, size))
+        self._regions.setdefault(event.region, []).append(sample)
+
+    def _fullest_warp(
+        self, mask: NDArray[np.bool_]
+    ) -> tuple[object, tuple[int, int], int, bytes | None]:
+        row = column = 0
+        flags = mask[0, : self.lanes].tobytes() * (self.lanes if mask.shape[1] == 1 else 1)
+        if 0 in flags and mask.size > 1:
+            whole = mask if mask.shape[1] > 1 else mask.repeat(WARP_SIZE, axis=1)
+            warps = whole.reshape(-1, WARP_SIZE)[:, : self.lanes]
+            best = int(warps.sum(axis=1).argmax())
+            row, column = divmod(best * WARP_SIZE, whole.shape[1])
+            flags = warps[best].tobytes()
+        lanes = flags.ljust(WARP_SIZE, b"\0") if flags.count(1) >= _LEAST_LANES else None
+        # The mask is kept so that its id stays taken.
+        self._warps[id(mask)] = found = mask, (row, column), flags.find(1), lanes
+        return found
+
+
+@functools.lru_cache(maxsize=4096)
+def _pattern(offsets: bytes, lanes: bytes, size: int) -> Pattern:
+    return Pattern(np.frombuffer(offsets, np.int64), np.frombuffer(lanes, bool), size)
+
+
+def _plain(pair: tuple[Numbers, Numbers]) -> tuple[int, int]:
+    return pair[0].item(), pair[1].item()
