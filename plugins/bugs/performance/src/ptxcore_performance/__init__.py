@@ -4,9 +4,24 @@ from __future__ import annotations
 
 import importlib
 
-from ptxcore import Rule, hookimpl
+from ptxcore import Command, Rule, SettingsTable, hookimpl
+from ptxcore_performance.commands import COMMANDS, THRESHOLDS
 
-_MODULES: tuple[str, ...] = ()
+_MODULES = (
+    "uncoalesced_access",
+    "bank_conflict",
+    "scalar_loads",
+)
+
+
+@hookimpl
+def ptxcore_commands() -> list[Command]:
+    return COMMANDS
+
+
+@hookimpl
+def ptxcore_settings() -> list[SettingsTable[object]]:
+    return [THRESHOLDS]
 
 
 @hookimpl
