@@ -211,7 +211,7 @@ def _plugin_tables(written: object, file: Path) -> dict[str, object]:
     from ptxcore.checking.jobs import installed_plugins
 
     if not (isinstance(written, dict) and all(isinstance(t, dict) for t in written.values())):
-        raise PtxcoreError(f"{file}: plugins must hold tables, such as [plugins.performance]")
+        raise PtxcoreError(f"{file}: plugins must hold tables, such as [plugins.NAME]")
     known = installed_plugins().settings
     if unknown := written.keys() - known.keys():
         raise PtxcoreError(

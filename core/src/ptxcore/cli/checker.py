@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from ptxcore.checking import names
 from ptxcore.checking.batch import Batch
 from ptxcore.checking.cache import Cache
 from ptxcore.checking.files import write_whole
@@ -85,8 +86,21 @@ class Checker:
         found = self._projects.of(path).tables.get(table.name)
         return table.shape() if found is None else cast("_Shape", found)
 
-    def check(self, paths: Iterable[str], *, meter: Meter | None = None) -> Report:
-        """Check files, folders and `-`. The report's `failures` are also printed as errors."""
+    def picks(self, kernel: str) -> bool:
+        """Whether `--entry` lets a kernel of this PTX name through."""
+        return any(names.matches(kernel, glob) for glob in self._arguments.entry or ["*"])
+
+    def protect(self, path: str) -> None:
+        """Keep `write` from replacing an input that the command reads for itself."""
+        self._read.add(os.path.realpath(path))
+
+    def check(
+        self, paths: Iterable[str], *, meter: Meter | None = None, cache: bool = True
+    ) -> Report:
+        """Check files, folders and `-`. The report's `failures` are also printed as errors.
+
+        Turn the `cache` off for a meter whose `repr` does not decide its results.
+        """
         arguments, plugins = self._arguments, self._plugins
         if not (paths := dict.fromkeys(paths)):
             raise PtxcoreError(
@@ -98,7 +112,7 @@ class Checker:
             self._projects,
             entries=arguments.entry or (),
             options=input_options(arguments),
-            cache=None if arguments.no_cache else Cache.open(plugins),
+            cache=Cache.open(plugins) if cache and not arguments.no_cache else None,
             write_baseline=getattr(arguments, "write_baseline", False),
             launch=given_launch(arguments),
             meter=meter,

@@ -60,7 +60,8 @@ def protect_inputs(arguments: argparse.Namespace, real_paths: Container[str]) ->
 def protect(output: str, real_paths: Container[str], writer: str) -> None:
     exists = output and os.path.isfile(output)
     if exists and (output.lower().endswith(".ptx") or os.path.realpath(output) in real_paths):
-        raise PtxcoreError(f"{writer} would overwrite the PTX in {output}")
+        what = "the input" if output.lower().endswith(".json") else "the PTX in"
+        raise PtxcoreError(f"{writer} would overwrite {what} {output}")
 
 
 def in_color(arguments: argparse.Namespace) -> bool:
