@@ -35,6 +35,8 @@ def assert_complete(environment, bundled, repository):
         assert environment.plugins() == bundled
         report = environment.ptxcore("check", "--no-cache", repository / "examples", status=1)
         assert report["counts"]["error"] > 0
+        report = environment.ptxcore("analyze", "--no-cache", repository / "examples/triton")
+        assert report["analysis"]["kernels"][0]["figures"]["occupancy"]
 
     return check
 

@@ -55,6 +55,23 @@ def test_the_documented_input_and_command_work(
     assert ptxcore_command("tiles").stdout == "32 64\n"
 
 
+def test_the_documented_meter_follows_its_settings(
+    plugin_blocks, add_plugin, ptxcore_command, repository, tmp_path
+):
+    add_plugin("events", plugin_blocks["events.py"])
+    command = [
+        "events",
+        "--no-cache",
+        "--config=own.toml",
+        repository / "examples/kernels/reduce.ptx",
+    ]
+    for key, status in (("most-events = 1", 1), ("most-events = 9999", 0), ("most = 1", 2)):
+        (tmp_path / "own.toml").write_text(f"[plugins.events]\n{key}\n")
+        done = ptxcore_command(*command)
+        assert done.returncode == status
+    assert "plugins.events.most: unknown key" in done.stderr
+
+
 def test_the_examples_have_their_deliberate_mistakes_and_no_others(repository):
     report = ptxcore.check(repository / "examples")
     flagged = {finding.kernel for file in report.files for finding in file.findings}
