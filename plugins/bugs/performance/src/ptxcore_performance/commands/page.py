@@ -40,6 +40,7 @@ img { width: 100%; }
 details { overflow-x: auto; } summary { cursor: pointer; font-weight: 600; }
 .ptx td { font: 12px/1.5 ui-monospace, monospace; white-space: pre; }
 .ptx td:nth-child(-n+4), .ptx th:nth-child(-n+4) { text-align: right; color: #59636e; }
+.ptx td:nth-child(n+6) { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 20rem; }
 .noted { background: #eef4fb; } .flagged, tr:target { background: #fff1cc; }
 .finding { border-left: 4px solid #2563a8; padding: .25rem .75rem; background: #f6f8fa; }
 .error { border-color: #cf222e; } .warning { border-color: #bf8700; }

@@ -30,7 +30,7 @@ def plots_of(figures: dict[str, Any]) -> str:
     """One picture: the roofline, and the occupancy by each of the three things that decide it."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(12, 2.8))
-        figure.subplots_adjust(left=0.055, right=0.99, bottom=0.17, top=0.89, wspace=0.27)
+        figure.subplots_adjust(left=0.07, right=0.99, bottom=0.17, top=0.89, wspace=0.27)
         roof, *others = (figure.add_subplot(1, 4, place) for place in range(1, 5))
         _roofline(roof, figures["roofline"] or {})
         _occupancy(others, figures["occupancy"])

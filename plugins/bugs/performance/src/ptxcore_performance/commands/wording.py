@@ -65,8 +65,8 @@ def sections(kernel: Subject) -> Iterator[tuple[str, list[str]]]:
     yield "Memory", list(_memory(traffic)) if traffic else unknown
     yield "Roofline", list(_roofline(traffic, figures["roofline"])) if traffic else unknown
     if traffic:
-        assumed = [*traffic["assumptions"]] or assumed
-    if assumed := [*assumed, *figures["notes"]]:
+        assumed += traffic["assumptions"]
+    if assumed := list(dict.fromkeys([*assumed, *figures["notes"]])):
         yield "Assumed", assumed
 
 

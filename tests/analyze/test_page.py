@@ -1,0 +1,43 @@
+"""The page of `analyze --html`, as a browser reads it."""
+
+import base64
+import html
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+MARKUP = '</td><script>document.title="x"</script><b id="planted">'
+QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+QUIET += " --disable-component-update --disable-sync"
+
+
+@pytest.fixture
+def page(build, command, tmp_path):
+    pytest.importorskip("matplotlib")
+    path = build("a&amp;b.ptx", _Z1kI1bEvPf=128, comment=MARKUP)
+    assert command("analyze", path, "--device=h100", "--html=k.html").status == 0
+    return tmp_path / "k.html"
+
+
+def test_the_page_holds_its_plots_and_needs_no_other_file(page):
+    [picture] = re.findall(r'(?:src|href)="([^#"][^"]*)"', page.read_text(encoding="utf-8"))
+    svg = ElementTree.fromstring(
+        base64.b64decode(picture.removeprefix("data:image/svg+xml;base64,"))
+    )
+    words = " ".join(svg.itertext())
+    assert ("Roofline on" in words, words.count("Occupancy on sm_90")) == (True, 3)
+
+
+def test_names_and_source_stay_text_in_a_browser(page, tmp_path):
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    flags = [*QUIET.split(), f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    dom = subprocess.check_output([chromium, *flags, page.as_uri()], text=True, timeout=120)
+    assert "<script" not in dom
+    assert '<b id="planted">' not in dom
+    for text in (MARKUP, "k<b>", "a&amp;b.ptx", "Waste: transport"):
+        assert html.escape(text, quote=False) in dom
