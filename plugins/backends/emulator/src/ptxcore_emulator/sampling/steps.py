@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _ARITHMETIC = frozenset("add sub mul fma mad div rcp sqrt rsqrt ex2 lg2 sin cos tanh".split())
 # The type, the bits that vary, and those that are set: either sign, from 0.5 up to 2.
-_ORDINARY = {
+_ORDINARY: dict[str, tuple[type[np.unsignedinteger[Any]], int, int]] = {
     "f32": (np.uint32, 0x80FF_FFFF, 0x3F00_0000),
     "f64": (np.uint64, 0x801F_FFFF_FFFF_FFFF, 0x3FE0_0000_0000_0000),
     "f16": (np.uint16, 0x87FF, 0x3800),
@@ -83,8 +83,10 @@ def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) 
             doubtful = doubtful or value.doubt is not None
         if not taint & (Taint.DATA | Taint.UNMODELLED):
             if not exact:
-                exact.append(decode(code, index))
-                code.steps[index] = step
+                own = registers.frame.code  # naming `code` or `step` here would make a cycle
+                kept = own.steps[index]
+                exact.append(decode(own, index))
+                own.steps[index] = kept
             return exact[0](group)
         total = fixed
         for value in values:
