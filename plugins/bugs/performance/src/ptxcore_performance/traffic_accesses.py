@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ptxcore.trace import WARP_SIZE, Access, Region, Taint
-from ptxcore_performance.traffic_warps import IDLE, Numbers, passes, pieces
+from ptxcore_performance.traffic_warps import IDLE, Numbers, passes, sectors
 from ptxcore_performance.work import UNKNOWABLE, has_lane_addresses
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def add_accesses(
             if where and not footprints.blurred:
                 for direction in _directions(kind):
                     footprints.parts[where, direction].add(requests, size)
-            costs = pieces(requests, size) if where else passes(requests, size)
+            costs = sectors(requests, size) if where else passes(requests, size)
             _share_out(chunk, [len(each) for each in arrays], requests, costs, width)
 
 

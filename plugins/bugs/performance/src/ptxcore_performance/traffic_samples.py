@@ -14,12 +14,14 @@ import numpy as np
 
 from ptxcore.trace import WARP_SIZE, Access, Event, Launch, Region, Taint
 from ptxcore_performance.traffic_warps import (
+    BANK_BYTES,
+    BANKS,
     IDLE,
     LINE_BYTES,
     SECTOR_BYTES,
     Numbers,
     passes,
-    pieces,
+    sectors,
 )
 from ptxcore_performance.work import UNKNOWABLE, has_lane_addresses
 
@@ -47,17 +49,26 @@ class Pattern:
 
     @functools.cached_property
     def sectors(self) -> tuple[int, int]:
-        return _plain(pieces(self._request, self.size))
-
-    @functools.cached_property
-    def lines(self) -> tuple[int, int]:
-        return _plain(pieces(self._request, self.size, LINE_BYTES))
+        return _plain(sectors(self._request, self.size))
 
     def passes(self, size: int) -> tuple[int, int]:
         """When each lane moves the `size` aligned bytes that its address lies in."""
         if size not in self._passes:
             self._passes[size] = _plain(passes(self._request, size))
         return self._passes[size]
+
+    @functools.cached_property
+    def crowds_banks(self) -> bool:
+        """Whether a quarter of the lanes have to wait, and not just one at a padded row's end."""
+        unit = max(self.size, BANK_BYTES)
+        lanes = BANKS * BANK_BYTES // unit
+        words = {
+            (lane // lanes, offset // unit)
+            for lane, offset in enumerate(self._request[0].tolist())
+            if offset != IDLE
+        }
+        banks = {(part, word % lanes) for part, word in words}
+        return 4 * (len(words) - len(banks)) >= len(words)
 
     @functools.cached_property
     def bytes_by_sector(self) -> dict[int, int]:

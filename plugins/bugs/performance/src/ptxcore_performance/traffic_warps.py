@@ -23,11 +23,11 @@ BANKS = 32
 BANK_BYTES = 4
 
 
-def pieces(requests: Numbers, size: int, piece: int = SECTOR_BYTES) -> tuple[Numbers, Numbers]:
-    """The sectors or cache lines that each request touches, and the fewest that would do."""
+def sectors(requests: Numbers, size: int) -> tuple[Numbers, Numbers]:
+    """The sectors that each request touches, and the fewest that would do."""
     ordered = np.sort(requests, axis=1)
     needed = _is_first(ordered).sum(axis=1) * size
-    return _is_first(ordered // piece).sum(axis=1), -(-needed // piece)
+    return _is_first(ordered // SECTOR_BYTES).sum(axis=1), -(-needed // SECTOR_BYTES)
 
 
 def passes(requests: Numbers, size: int) -> tuple[Numbers, Numbers]:

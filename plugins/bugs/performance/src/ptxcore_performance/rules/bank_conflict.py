@@ -40,22 +40,15 @@ column with the row, or index the fastest axis by `threadIdx.x`.
 def check(observer: Samples, context: Context) -> Iterator[Finding]:
     for samples in observer.of("shared"):
         worst: dict[Instruction, tuple[int, int, Sample]] = {}
-        suspects = (each for each in samples if _conflicts(*each.pattern.passes(each.pattern.size)))
-        for group in in_step(suspects):
+        for group in in_step(each for each in samples if each.pattern.crowds_banks):
             starts = {sample.start for sample in group}
             for sample in group:
                 passes, fewest = sample.pattern.passes(_merged_size(sample, starts))
                 instruction = sample.event.site.instruction
                 known = worst.get(instruction)
-                if _conflicts(passes, fewest) and (
-                    not known or passes * known[1] > known[0] * fewest
-                ):
+                if passes >= 2 * fewest and (not known or passes * known[1] > known[0] * fewest):
                     worst[instruction] = passes, fewest, sample
         yield from (_finding(*each) for each in worst.values())
-
-
-def _conflicts(passes: int, fewest: int) -> bool:
-    return passes >= 2 * fewest
 
 
 def _merged_size(sample: Sample, starts: set[int]) -> int:

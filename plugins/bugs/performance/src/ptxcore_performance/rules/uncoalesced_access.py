@@ -36,8 +36,8 @@ serves that.
 
 _LEAST_EXTRA_SECTORS = 4
 _HALF_SECTOR_BYTES = 16
-# The cache looks up a line at a time, so beyond this factor even hits are slow.
-_MOST_LINES_ABSORBED = 8
+# The cache looks up a line at a time, so with lanes this many words apart even hits are slow.
+_SLOW_STRIDE_WORDS = 16
 
 
 @RULE.on_trace(warp_samples)
@@ -49,8 +49,7 @@ def check(observer: Samples, context: Context) -> Iterator[Finding]:
             instruction = sample.event.site.instruction
             if instruction in reported or not _is_scattered(sample.pattern):
                 continue
-            lines, fewest = sample.pattern.lines
-            if lines <= _MOST_LINES_ABSORBED * fewest:
+            if sample.pattern.stride < _SLOW_STRIDE_WORDS * max(sample.pattern.size, 4):
                 if sample.warp not in used:
                     used[sample.warp] = _bytes_used(samples, sample.warp)
                 if _is_absorbed(sample, used[sample.warp]):
