@@ -85,6 +85,8 @@ def test_a_saved_report_is_not_overwritten(command, tmp_path):
 
 
 def test_the_documented_thresholds_are_the_defaults(repository):
-    [block] = re.findall(r"```toml\n(.*?)```", (repository / "docs/analyze.md").read_text(), re.DOTALL)
+    [block] = re.findall(
+        r"```toml\n(.*?)```", (repository / "docs/analyze.md").read_text(), re.DOTALL
+    )
     table = tomllib.loads(block)["tool"]["ptxcore"]["plugins"]["diff"]
     assert {key.replace("-", "_"): value for key, value in table.items()} == vars(Thresholds())

@@ -32,6 +32,13 @@ def test_the_page_holds_its_plots_and_needs_no_other_file(page):
     assert ("Roofline on" in words, words.count("Occupancy on sm_90")) == (True, 3)
 
 
+def test_only_a_page_is_overwritten(build, command, tmp_path):
+    pytest.importorskip("matplotlib")
+    (tmp_path / "k.cu").write_text("source")
+    assert command("analyze", "--html", "k.cu", build("k.ptx", k=4)).status == 2
+    assert (tmp_path / "k.cu").read_text() == "source"
+
+
 def test_names_and_source_stay_text_in_a_browser(page, tmp_path):
     chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
     flags = [*QUIET.split(), f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]

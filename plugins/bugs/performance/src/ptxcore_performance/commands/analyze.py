@@ -59,5 +59,8 @@ def _require_page(file: str, report_file: str | None) -> None:
             "--html needs the extra `plots`: run `pip install matplotlib`,"
             " or `pip install '.[plots]'` in the clone"
         )
+    # `--html *.cu` is an easy slip, and would replace the first of the files.
+    if Path(file).is_file() and Path(file).suffix.lower() not in (".html", ".htm"):
+        raise PtxcoreError(f"--html would overwrite {file}, which is not named as a page")
     if report_file and Path(report_file).resolve() == Path(file).resolve():
         raise PtxcoreError("--html and --output-file name the same file")

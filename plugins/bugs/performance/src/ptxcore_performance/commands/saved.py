@@ -95,7 +95,7 @@ def kernels_of(data: str | bytes, path: str) -> list[Kernel]:
     if analysis.get("schema") != _NEWEST:
         raise InputError(
             f"{path}: the report has the format {analysis.get('schema')!r},"
-            f" and this release reads up to {_NEWEST}"
+            f" but this release reads only the number {_NEWEST}"
         )
     if document.get("failures"):  # the kernels that it lacks would pass for added or removed
         raise InputError(f"{path}: the analysis was incomplete, so it cannot be compared")

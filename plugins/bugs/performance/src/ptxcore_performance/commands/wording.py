@@ -16,6 +16,8 @@ Row: TypeAlias = Sequence[str]
 OVERVIEW = ("Registers", "Occupancy", "FLOP/byte", "Bound", "Waste", "Bugs", "Kernel")
 ACCESSES = ("Line", "Requests", "Instruction", "Space", "Result")
 LISTING = ("Line", "Live", "Warps", "FLOPs", "Source", "PTX")
+_LISTED_LOOPS = 12
+_LONGEST_NAME = 100
 _TOTALS = {
     "exact": "",
     "scaled": " (scaled up from the blocks that ran)",
@@ -39,14 +41,15 @@ def overview_row(kernel: Subject) -> Row:
     figures = kernel.figures or {}
     registers, occupancy = figures.get("registers"), figures.get("occupancy")
     roofline = figures.get("roofline") or {}
+    about = "~" if registers and registers["source"] != "ptxas" else ""
     return (
-        "~" * (registers["source"] != "ptxas") + str(registers["physical"]) if registers else "-",
-        f"{occupancy['fraction']:.0%}" if occupancy else "-",
+        f"{about}{registers['physical']}" if registers else "-",
+        f"{about}{occupancy['fraction']:.0%}" if occupancy else "-",
         "-" if roofline.get("intensity") is None else number(roofline["intensity"]),
         roofline.get("bound") or "-",
         str(len(kernel.waste)),
         str(kernel.bugs),
-        kernel.title,
+        kernel.title[:_LONGEST_NAME] + "..." * (len(kernel.title) > _LONGEST_NAME),
     )
 
 
@@ -65,9 +68,17 @@ def sections(kernel: Subject) -> Iterator[tuple[str, list[str]]]:
     yield "Memory", list(_memory(traffic)) if traffic else unknown
     yield "Roofline", list(_roofline(traffic, figures["roofline"])) if traffic else unknown
     if traffic:
-        assumed += traffic["assumptions"]
+        assumed += [*_trips(traffic["cut_loops"]), *traffic["assumptions"]]
     if assumed := list(dict.fromkeys([*assumed, *figures["notes"]])):
         yield "Assumed", assumed
+
+
+def _trips(loops: list[Json]) -> Iterator[str]:
+    spelt = [f"{loop['trips']} at line {loop['line']}" for loop in loops[:_LISTED_LOOPS]]
+    if spelt:
+        yield f"trips of the loops that were cut: {', '.join(spelt)}" + ", ..." * (
+            len(loops) > len(spelt)
+        )
 
 
 def _registers(registers: Json) -> Iterator[str]:
