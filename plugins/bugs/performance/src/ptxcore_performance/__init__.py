@@ -8,9 +8,16 @@ from ptxcore import Command, Rule, SettingsTable, hookimpl
 from ptxcore_performance.commands import COMMANDS, THRESHOLDS
 
 _MODULES = (
-    "uncoalesced_access",
     "bank_conflict",
+    "double_promotion",
+    "local_memory",
+    "low_occupancy",
+    "many_virtual_registers",
+    "predicate_pressure",
+    "register_pressure",
     "scalar_loads",
+    "uncoalesced_access",
+    "wide_shared_address",
 )
 
 

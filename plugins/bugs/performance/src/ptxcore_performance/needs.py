@@ -1,17 +1,45 @@
-"""What a kernel's text says that each of its blocks needs, registers apart."""
+"""What the static rules read from a function's text: bounds, callees, shared memory, barriers."""
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from ptxcore.ptx import Function, Integer, Symbol, reached_variables
+from ptxcore import Note
+from ptxcore.ptx import Function, Integer, Opcode, Operand, Register, Symbol, reached_variables
 
 if TYPE_CHECKING:
     from ptxcore import Context
-    from ptxcore.ptx import Module
+    from ptxcore.ptx import Instruction, Module, Variable
 
+_Result = TypeVar("_Result")
 _ALL_BARRIERS = 16
+_MOST_NOTES = 3
+
+
+def for_each_function(
+    analysis: Callable[[Function, Context], _Result],
+) -> Callable[[Function, Context], _Result]:
+    """Make an analysis run once for a function, however many rules ask for it."""
+
+    def results(_: Context) -> dict[Function, _Result]:
+        return {}
+
+    @functools.wraps(analysis)
+    def cached(function: Function, context: Context) -> _Result:
+        known = context.once(results)
+        if function not in known:
+            known[function] = analysis(function, context)
+        return known[function]
+
+    return cached
+
+
+@for_each_function
+def opcodes_of(function: Function, _: Context) -> set[Opcode]:
+    return {instruction.opcode for instruction in function.instructions}
 
 
 def is_debug(module: Module) -> bool:
@@ -52,13 +80,27 @@ def callees(function: Function) -> list[Function]:
     return [each for each in found if each.body and each.intact]
 
 
+def shared_bound(kernel: Function, context: Context) -> int:
+    """No less than `static_shared_bytes`, and much quicker to find."""
+    return _shared_bound(kernel.variables) + context.once(_common_shared_bound)
+
+
+def _shared_bound(variables: Iterable[Variable]) -> int:
+    shared = (each for each in variables if each.space == "shared" and each.size_bytes)
+    return sum(each.size_bytes + each.alignment_bytes for each in shared)
+
+
+def _common_shared_bound(context: Context) -> int:
+    module = context.module
+    owners: list[Module | Function] = [module, *(f for f in module.functions if not f.is_kernel)]
+    return _shared_bound(variable for owner in owners for variable in owner.variables)
+
+
 def static_shared_bytes(kernel: Function, context: Context) -> int:
     """The size of the `.shared` variables that a kernel is charged for, with their padding."""
-    module = context.module
     found = {each for each in kernel.variables if each.space == "shared"}
-    owners: list[Module | Function] = [module, *(f for f in module.functions if not f.is_kernel)]
     # Following the names reads every operand, which few modules give cause for.
-    if any(v.space == "shared" and v.size_bytes for owner in owners for v in owner.variables):
+    if context.once(_common_shared_bound):
         found.update(each for each in reached_variables(kernel) if each.space == "shared")
     size = 0
     for variable in sorted(found, key=lambda variable: variable.start):
@@ -71,12 +113,25 @@ def barriers_of(kernel: Function) -> int:
     """How many named barriers a block is given: all of them if a register chooses one."""
     count = 0
     for function in with_callees(kernel):
+        constants: dict[Operand, Operand] = {}
         for instruction in function.instructions:
-            opcode = instruction.opcode
-            if opcode.name in ("bar", "barrier") and {"warp", "cluster"}.isdisjoint(
-                opcode.modifiers
-            ):
-                for number in instruction.operands["red" in opcode.modifiers :][:1]:
-                    used = number.value + 1 if isinstance(number, Integer) else _ALL_BARRIERS
-                    count = max(count, used)
+            opcode, operands = instruction.opcode, instruction.operands
+            if opcode.name in ("bar", "barrier"):
+                if {"warp", "cluster"}.isdisjoint(opcode.modifiers):
+                    for chosen in operands["red" in opcode.modifiers :][:1]:
+                        number = constants.get(chosen, chosen)
+                        used = number.value + 1 if isinstance(number, Integer) else _ALL_BARRIERS
+                        count = max(count, used)
+            elif len(operands) > 1 and type(operands[0]) is Register:
+                constants[operands[0]] = operands[opcode.name == "mov"]
     return min(count, _ALL_BARRIERS)
+
+
+def notes_for(instructions: Sequence[Instruction], module: Module, message: str) -> list[Note]:
+    """A note for each of the first few source lines other than that of the first instruction."""
+    lines: dict[object, Instruction] = {}
+    for instruction in instructions:
+        place = tuple((each.path, each.line) for each in module.source_of(instruction))
+        if len(lines) <= _MOST_NOTES:
+            lines.setdefault(place, instruction)
+    return [Note(instruction, message) for instruction in list(lines.values())[1:]]

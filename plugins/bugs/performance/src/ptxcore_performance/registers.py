@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 MOST_REGISTERS = 255
 # Fitted to ptxas 13.0 on half of the corpus; benchmarks/registers.py reports both halves.
-_OVERHEAD, _SLOPE = 8, 1.0
+_OVERHEAD, _SLOPE = 5, 1.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ def registers_of(
         declared=_declared(kernel),
         peak_live=max(lines.values(), default=0),
         peak_line=max(lines, key=lines.__getitem__, default=None),
-        peak_live_predicates=pressure.predicates.count,
+        peak_live_predicates=pressure.predicates.most,
         live_by_line=lines,
         estimate=guess,
         physical=guess if physical is None else physical,
@@ -76,9 +77,8 @@ def estimate(kernel: Function, context: Context) -> int:
 
 
 def wanted(kernel: Function, context: Context) -> int:
-    """The estimate before any limit. The calls that ptxas inlines add to their caller's."""
-    own, *called = (pressure_of(each, context).held.count for each in with_callees(kernel))
-    return for_values(own + max(called, default=0))
+    """The estimate before any limit: for the busiest of the kernel and what it calls."""
+    return for_values(max(pressure_of(each, context).held.most for each in with_callees(kernel)))
 
 
 def for_values(held: int) -> int:
@@ -95,10 +95,14 @@ def register_limit(kernel: Function, context: Context) -> tuple[int, str]:
     if threads and (sm := sm_of(context)):
         blocks = number_of(kernel, "minnctapersm") or 1
         # ptxas ignores a bound that no count can meet.
-        most = sm.most("registers", threads=threads, blocks=blocks)
-        if most := most or sm.most("registers", threads=threads, blocks=1):
-            limits.append((most, f"the launch bound ({threads} threads, {blocks} to an SM)"))
+        if most := _most_registers(sm, threads, blocks) or _most_registers(sm, threads, 1):
+            limits.append((most, f"the launch bound of {blocks} x {threads} threads"))
     return min(limits, key=lambda limit: limit[0])
+
+
+@functools.lru_cache(maxsize=256)
+def _most_registers(sm: Sm, threads: int, blocks: int) -> int:
+    return sm.most("registers", threads=threads, blocks=blocks)
 
 
 def sm_of(context: Context) -> Sm | None:

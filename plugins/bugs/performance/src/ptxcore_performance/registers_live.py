@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ptxcore.flow import overwrites, reads, writes
 from ptxcore.ptx import TYPE_BITS, Function, Instruction, Register, Variable
+from ptxcore_performance.needs import for_each_function
 
 if TYPE_CHECKING:
     from ptxcore import Context
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Peak(NamedTuple):
     """The highest count, and the index of the first instruction after which it is reached."""
 
-    count: int  # type: ignore[assignment]
+    most: int
     at: int
 
 
@@ -39,23 +39,16 @@ def words(variable: Variable) -> int:
     return -(-TYPE_BITS.get(variable.type, 64) * variable.vector // 32)
 
 
+@for_each_function
 def pressure_of(function: Function, context: Context) -> Pressure:
-    """Computed once, however many rules and callers ask."""
-    known = context.once(_pressures)
-    if function not in known:
-        known[function] = _measure(function, context)
-    return known[function]
-
-
-def _pressures(_: Context) -> dict[Function, Pressure]:
-    return {}
-
-
-def _measure(function: Function, context: Context) -> Pressure:
     facts = context.facts(function)
     instructions = function.instructions
     written = [writes(instruction) for instruction in instructions]
-    free = set(_free(function, written))
+    free = _free(function, written)
+    # A value that is only ever written under a guard looks live from the entry, but needs no
+    # register before its first write.
+    unset = facts.liveness.live_in(facts.graph.entry)
+    born = {r: n for n in reversed(range(len(written))) for r in written[n] if r in unset}
     sizes = {variable: words(variable) for variable in function.variables}
     counts = [(0, 0, 0)] * len(instructions)
     live: set[Register] = set()
@@ -72,13 +65,16 @@ def _measure(function: Function, context: Context) -> Pressure:
     for block in reversed(facts.graph.order):
         # Neighbouring blocks share most of what is live, so only the difference is counted.
         after = facts.liveness.live_out(block)
+        if born:
+            after = {r for r in after if born.get(r, -1) < block.stop}
         for register in live ^ after:
             account(register, 1 if register in after else -1)
         live = after
         for index in reversed(range(block.start, block.stop)):
             counts[index] = total, held, predicates
             for register in written[index]:
-                if register in live and overwrites(instructions[index], register):
+                ends = born.get(register) == index or overwrites(instructions[index], register)
+                if ends and register in live:
                     live.remove(register)
                     account(register, -1)
             for register in reads(instructions[index]):
@@ -94,14 +90,14 @@ def _peak(counts: list[int]) -> Peak:
     return Peak(most, counts.index(most) if counts else 0)
 
 
-def _free(function: Function, written: list[list[Register]]) -> Iterator[Register]:
+def _free(function: Function, written: list[list[Register]]) -> set[Register]:
     """Registers that hold one constant or kernel argument all their life."""
     times = Counter(register for registers in written for register in registers)
     found: set[Register] = set()
     for instruction, registers in zip(function.instructions, written, strict=True):
         if _only_copies(instruction, function) and found.issuperset(reads(instruction)):
             found.update(register for register in registers if times[register] == 1)
-    return iter(found)
+    return found
 
 
 def _only_copies(instruction: Instruction, function: Function) -> bool:

@@ -1,0 +1,176 @@
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore.flow import reads, writes
+from ptxcore.ptx import (
+    TYPE_BITS,
+    Address,
+    Float,
+    Function,
+    Instruction,
+    Opcode,
+    Operand,
+    Register,
+    names_in,
+)
+from ptxcore_performance.needs import notes_for, opcodes_of
+from ptxcore_performance.pointers import Pointers, is_library_function, is_library_table
+
+KIND = "overprocessing"
+_EXAMPLE = """\
+.reg .f32 %f<2>;
+.reg .f64 %fd<2>;
+.reg .b64 %rd;
+ld.param.u64 %rd, [out];
+ld.global.f32 %f0, [%rd];
+{}
+st.global.f32 [%rd+4], %f1;
+"""
+RULE = Rule(
+    "double-promotion",
+    group="performance",
+    severity=Severity.ADVICE,
+    explanation="""\
+A constant such as `0.1` turns single-precision arithmetic into double precision.
+
+In `x * 0.1` the float is widened, multiplied as a double and narrowed again. Double precision runs
+at half the rate on data-centre GPUs, and at 1/32 or 1/64 of it on the others. Write `0.1f`, and
+call the functions for floats, such as `powf`.
+
+Not reported: functions that store doubles, and computations that load, pass on or accumulate a
+double, or that have no constant. Those are taken to be meant.
+""",
+    bad=_EXAMPLE.format("""\
+cvt.f64.f32 %fd0, %f0;
+mul.f64 %fd1, %fd0, 0d3FB999999999999A;
+cvt.rn.f32.f64 %f1, %fd1;"""),
+    good=_EXAMPLE.format("mul.f32 %f1, %f0, 0f3DCCCCCD;"),
+)
+
+_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red"})
+_COPIES = frozenset({"mov", "selp"})
+# The slow path of sinf converts a 64-bit integer, which is why those are not here.
+_INTEGERS = frozenset({"s32", "u32", "s16", "u16", "s8", "u8"})
+_FLOATS = frozenset({"f32", "f16", "bf16"})
+
+
+@RULE.on_function
+def check(function: Function, context: Context) -> Iterator[Finding]:
+    opcodes = opcodes_of(function, context)
+    doubles = {opcode for opcode in opcodes if "f64" in opcode.types}
+    if not any(_widens(opcode, _FLOATS | _INTEGERS) for opcode in doubles):
+        return
+    if any(map(_publishes, doubles)) or is_library_function(function):
+        return
+    # Recent LLVM moves doubles as untyped bits.
+    doubles |= {each for each in opcodes if each.name in _MEMORY | _COPIES and "b64" in each.types}
+    graph = _Doubles(function, [each for each in function.instructions if each.opcode in doubles])
+    for group in graph.groups():
+        opcodes = {each.opcode for each in group}
+        narrowed = any(each.name == "cvt" and each.types[0] in _FLOATS for each in opcodes)
+        if not any(_widens(each, _FLOATS | _INTEGERS if narrowed else _FLOATS) for each in opcodes):
+            continue
+        work = [each for each in group if each.opcode.name not in {"cvt", *_COPIES, *_MEMORY}]
+        literals = [(each, value) for each in work for value in graph.constants(each) if value]
+        literals = [pair for pair in literals if math.isfinite(pair[1])]
+        if not literals or graph.accumulates(group) or any(map(graph.is_outside, group)):
+            continue
+        at, value = literals[0]
+        conversions = sum(each.opcode.name == "cvt" for each in group)
+        yield Finding(
+            at,
+            f"single-precision data meets the double constant {value:.10g}: that puts {len(work)} "
+            f"of the operations in double precision and adds "
+            f"{conversions} conversion{'s' * (conversions != 1)}",
+            help="make the constants floats (`0.5f`; in Numba, `float32(0.5)`) and call the "
+            "functions for floats, such as `powf`",
+            related=notes_for([at, *work], context.module, "also in double precision"),
+            cause=RULE.id,
+        )
+
+
+def _widens(opcode: Opcode, sources: frozenset[str]) -> bool:
+    types = opcode.types
+    return opcode.name == "cvt" and len(types) == 2 and types[0] == "f64" and types[1] in sources
+
+
+def _publishes(opcode: Opcode) -> bool:
+    return opcode.name in ("st", "atom", "red") and not {"param", "local"} & {*opcode.spaces}
+
+
+class _Doubles:
+    """The instructions on doubles, joined by the 64-bit registers that they share."""
+
+    def __init__(self, function: Function, instructions: list[Instruction]) -> None:
+        self._function, self._instructions = function, instructions
+        self._tables: Pointers | None = None
+        self._writers: dict[Operand, list[Instruction]] = defaultdict(list)
+        for instruction in instructions:
+            for register in writes(instruction):
+                self._writers[register].append(instruction)
+
+    def groups(self) -> Iterator[list[Instruction]]:
+        """Each connected computation, in text order."""
+        values = {instruction: self._values(instruction) for instruction in self._instructions}
+        users: dict[Register, list[Instruction]] = defaultdict(list)
+        for instruction, registers in values.items():
+            for register in registers:
+                users[register].append(instruction)
+        for first in self._instructions:
+            group, pending = [], [first]
+            for instruction in pending:
+                if instruction in values:
+                    group.append(instruction)
+                    for register in values.pop(instruction):
+                        pending += users.pop(register, ())
+            if group:
+                yield sorted(group, key=lambda instruction: instruction.start)
+
+    def constants(self, instruction: Instruction) -> list[float]:
+        sources = instruction.operands[1:]
+        if instruction.opcode.name == "add" and sources[:1] == sources[1:]:
+            return [2.0]  # what compilers make of `2.0 * x`
+        found = map(self._constant, sources)
+        return [value for value in found if value is not None]
+
+    def accumulates(self, group: list[Instruction]) -> bool:
+        """Whether a double is carried round a loop, or is a sum from zero that was unrolled."""
+        for each in group:
+            if each.opcode.name in ("add", "fma") and self._constant(each.operands[-1]) == 0:
+                return True
+            writers = (self._writers.get(register) for register in reads(each))
+            if any(found and found[-1].start >= each.start for found in writers):
+                return True
+        return False
+
+    def is_outside(self, instruction: Instruction) -> bool:
+        """Whether it exchanges a double with memory or the caller, and not with the library."""
+        if instruction.opcode.name not in _MEMORY:
+            return False
+        if "param" in instruction.opcode.spaces:
+            own = {*self._function.parameters, *self._function.returns}
+            names = (name for operand in instruction.operands for name in names_in(operand))
+            return any(getattr(name, "declaration", None) in own for name in names)
+        self._tables = self._tables or Pointers(self._function, is_library_table)
+        return self._tables.accessed(instruction) is None
+
+    def _constant(self, operand: Operand) -> float | None:
+        writers = self._writers.get(operand, ()) if type(operand) is Register else ()
+        if len(writers) == 1 and writers[0].opcode.name == "mov":
+            operand = writers[0].operands[-1]
+        return operand.value if isinstance(operand, Float) else None
+
+    def _values(self, instruction: Instruction) -> list[Register]:
+        return [
+            name
+            for operand in instruction.operands
+            if not isinstance(operand, Address)
+            for name in ((operand,) if type(operand) is Register else names_in(operand))
+            if type(name) is Register
+            and TYPE_BITS.get(name.variable.type) == 64
+            and self._constant(name) is None
+        ]

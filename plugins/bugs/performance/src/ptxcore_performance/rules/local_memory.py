@@ -1,0 +1,122 @@
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ptxcore import Context, Finding, Rule, Severity
+from ptxcore.ptx import Function, Instruction, Symbol, Variable
+from ptxcore_performance.needs import is_debug, notes_for
+from ptxcore_performance.pointers import Pointer, Pointers, is_library_function, is_library_table
+
+KIND = "transport"
+_EXAMPLE = """\
+.local .align 4 .b8 table[8];
+.reg .b32 %r<3>;
+.reg .b64 %rd<3>;
+.reg .pred %p;
+mov.u32 %r0, %tid.x;
+and.b32 %r1, %r0, 1;
+{}
+ld.param.u64 %rd2, [out];
+st.global.u32 [%rd2], %r2;
+"""
+RULE = Rule(
+    "local-memory",
+    group="performance",
+    severity=Severity.ADVICE,
+    explanation="""\
+A thread's own array lives in local memory instead of registers.
+
+Registers cannot be indexed, so an array with a computed index, or one whose address goes to a
+function that was not inlined, is kept in device memory and reached through the caches. Unroll the
+loops over it so that every index is a constant, choose among the elements with comparisons, or move
+it to shared memory.
+
+Not reported: arrays with constant indices, the arguments of `printf`, the range reduction inside
+`sinf` and its relatives, and the frames of a debug build.
+""",
+    bad=_EXAMPLE.format("""\
+st.local.u32 [table], 7;
+st.local.u32 [table+4], 9;
+mov.u64 %rd0, table;
+mad.wide.u32 %rd1, %r1, 4, %rd0;
+ld.local.u32 %r2, [%rd1];"""),
+    good=_EXAMPLE.partition("\n")[2].format("setp.eq.u32 %p, %r1, 0;\nselp.u32 %r2, 7, 9, %p;"),
+)
+
+_Array = tuple[Variable, int]
+
+
+@RULE.on_function
+def check(function: Function, context: Context) -> Iterator[Finding]:
+    if not any(variable.space == "local" for variable in function.variables):
+        return
+    if is_debug(context.module) or is_library_function(function):
+        return
+    pointers = Pointers(function, lambda found: found.space == "local" or is_library_table(found))
+    accesses: dict[_Array, list[Instruction]] = defaultdict(list)
+    indexed: dict[_Array, list[Instruction]] = defaultdict(list)
+    passed: dict[_Array, list[Instruction]] = defaultdict(list)
+    arguments: list[Pointer] = []
+    scratch: set[_Array] = set()
+    reducing = False
+    for instruction in function.instructions:
+        opcode = instruction.opcode
+        if opcode.name == "call":
+            for argument in arguments if _calls_own_code(instruction) else ():
+                passed[_array(argument)].append(instruction)
+            arguments = []
+        elif opcode.name not in ("ld", "st"):
+            continue
+        elif "param" in opcode.spaces:
+            if opcode.name == "st":
+                arguments += filter(None, map(pointers.of, instruction.operands[1:]))
+        elif pointer := pointers.accessed(instruction):
+            if "i2opi" in pointer.variable.name:
+                # The slow path of sinf multiplies by the digits of 2/pi into an array of its own.
+                reducing = True
+            elif "local" in opcode.spaces:  # unoptimised code reaches its frame generically
+                if reducing and opcode.name == "st":
+                    scratch.add(_array(pointer))
+                    reducing = False
+                accesses[_array(pointer)].append(instruction)
+                if pointer.computed:
+                    indexed[_array(pointer)].append(instruction)
+
+    for array, found in accesses.items():
+        if array in scratch or not (causes := indexed[array] or passed[array]):
+            continue
+        variable, start = array
+        later = (part for other, part in (*accesses, *passed) if other is variable and part > start)
+        size = min(later, default=variable.size_bytes) - start
+        loads = sum(each.opcode.name == "ld" for each in found)
+        why, fix = _INDEXED if indexed[array] else _PASSED
+        yield Finding(
+            causes[0],
+            f"{why} keeps up to {size} bytes of each thread in local memory: "
+            f"{loads} of the loads and {len(found) - loads} of the stores go there",
+            help=fix,
+            related=notes_for([*causes, *found], context.module, "also accessed here"),
+            cause=array,
+        )
+
+
+_INDEXED = (
+    "a computed index",
+    "make every index a constant (`#pragma unroll`, or a comparison for each element), "
+    "or use shared memory",
+)
+_PASSED = ("passing its address to a call", "inline the function, or pass the values instead")
+
+
+def _array(pointer: Pointer) -> _Array:
+    return pointer.variable, pointer.part or 0
+
+
+def _calls_own_code(call: Instruction) -> bool:
+    named = (part.declaration for part in call.operands if isinstance(part, Symbol))
+    return any(
+        (callee.definition or callee).body and not is_library_function(callee)
+        for callee in named
+        if isinstance(callee, Function)
+    )
