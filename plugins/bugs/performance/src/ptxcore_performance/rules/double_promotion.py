@@ -1,8 +1,10 @@
 from __future__ import annotations
 
+import bisect
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from ptxcore import Context, Finding, Rule, Severity
 from ptxcore.flow import reads, writes
@@ -15,6 +17,7 @@ from ptxcore.ptx import (
     Opcode,
     Operand,
     Register,
+    Symbol,
     names_in,
 )
 from ptxcore_performance.needs import notes_for, opcodes_of
@@ -77,7 +80,7 @@ def check(function: Function, context: Context) -> Iterator[Finding]:
         work = [each for each in group if each.opcode.name not in {"cvt", *_COPIES, *_MEMORY}]
         literals = [(each, value) for each in work for value in graph.constants(each) if value]
         literals = [pair for pair in literals if math.isfinite(pair[1])]
-        if not literals or graph.accumulates(group) or any(map(graph.is_outside, group)):
+        if not literals or any(map(graph.is_outside, group)) or graph.accumulates(group):
             continue
         at, value = literals[0]
         conversions = sum(each.opcode.name == "cvt" for each in group)
@@ -140,12 +143,38 @@ class _Doubles:
     def accumulates(self, group: list[Instruction]) -> bool:
         """Whether a double is carried round a loop, or is a sum from zero that was unrolled."""
         for each in group:
-            if each.opcode.name in ("add", "fma") and self._constant(each.operands[-1]) == 0:
+            sources = [self._writers.get(register, []) for register in reads(each)]
+            from_zero = (
+                each.opcode.name in ("add", "fma") and self._constant(each.operands[-1]) == 0
+            )
+            if from_zero and any(found[0].opcode.name == "cvt" for found in sources if found):
                 return True
-            writers = (self._writers.get(register) for register in reads(each))
-            if any(found and found[-1].start >= each.start for found in writers):
+            if any(self._comes_round(each, writers) for writers in sources):
                 return True
         return False
+
+    def _comes_round(self, reader: Instruction, writers: list[Instruction]) -> bool:
+        """Whether a loop starts between a read and the write before it, and holds a later write."""
+        later = bisect.bisect_left(writers, reader.start, key=lambda writer: writer.start)
+        if later == len(writers):
+            return False
+        before = writers[later - 1].start if later else 0
+        return any(
+            before < head < reader.start and writers[later].start < tail
+            for head, tail in self._loops
+        )
+
+    @cached_property
+    def _loops(self) -> list[tuple[int, int]]:
+        branches = (each for each in self._function.instructions if each.opcode.name == "bra")
+        return [
+            (target.declaration.start, branch.start)
+            for branch in branches
+            for target in branch.operands
+            if isinstance(target, Symbol)
+            and target.declaration
+            and target.declaration.start < branch.start
+        ]
 
     def is_outside(self, instruction: Instruction) -> bool:
         """Whether it exchanges a double with memory or the caller, and not with the library."""

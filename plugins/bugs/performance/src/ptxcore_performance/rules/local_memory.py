@@ -30,7 +30,8 @@ A thread's own array lives in local memory instead of registers.
 Registers cannot be indexed, so an array with a computed index, or one whose address goes to a
 function that was not inlined, is kept in device memory and reached through the caches. Unroll the
 loops over it so that every index is a constant, choose among the elements with comparisons, or move
-it to shared memory.
+it to shared memory. ptxas makes such comparisons itself for some small arrays; `ptxcore analyze`
+shows the stack that remains.
 
 Not reported: arrays with constant indices, the arguments of `printf`, the range reduction inside
 `sinf` and its relatives, and the frames of a debug build.
@@ -44,6 +45,7 @@ ld.local.u32 %r2, [%rd1];"""),
     good=_EXAMPLE.partition("\n")[2].format("setp.eq.u32 %p, %r1, 0;\nselp.u32 %r2, 7, 9, %p;"),
 )
 
+_SMALL_BYTES = 32  # ptxas 13 keeps some arrays of up to this size in registers
 _Array = tuple[Variable, int]
 
 
@@ -94,18 +96,16 @@ def check(function: Function, context: Context) -> Iterator[Finding]:
         yield Finding(
             causes[0],
             f"{why} keeps up to {size} bytes of each thread in local memory: "
-            f"{loads} of the loads and {len(found) - loads} of the stores go there",
+            f"{loads} of the loads and {len(found) - loads} of the stores go there"
+            + ", unless ptxas turns them into comparisons"
+            * (size <= _SMALL_BYTES),
             help=fix,
             related=notes_for([*causes, *found], context.module, "also accessed here"),
             cause=array,
         )
 
 
-_INDEXED = (
-    "a computed index",
-    "make every index a constant (`#pragma unroll`, or a comparison for each element), "
-    "or use shared memory",
-)
+_INDEXED = ("a computed index", "make every index a constant by unrolling, or use shared memory")
 _PASSED = ("passing its address to a call", "inline the function, or pass the values instead")
 
 
