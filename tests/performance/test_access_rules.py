@@ -1,12 +1,15 @@
 """The trace rules. The labels of the pairs in tests/cases are model-labelled."""
 
+from pathlib import Path
+
 import pytest
 
 from ptxcore.testing import findings
 
-from ..correctness.test_cases import CASES, ptx_of, twin
+from ..emulator.kernels import nvcc
 from .measuring import kernel
 
+CASES = Path(__file__).parent.parent / "cases"
 TILE = ".shared .align 16 .b8 tile[40000];"
 
 
@@ -19,6 +22,10 @@ def loads(space, stride, offsets, *, index="%t", before="", between=""):
 GATHER = "mad.wide.u32 %d1, %t, 4, %b; ld.global.u32 %r1, [%d1]; and.b32 %r1, %r1, 63;"
 ROWS = "mul.lo.u32 %r1, %t, %n;"
 LEADER = "setp.ne.u32 %p0, %t, 0; @%p0 ret;"
+ROLLED = """\
+mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 16, %r1; mov.u32 %r3, 0;
+again: ld.shared.u32 %r2, [%r1];
+add.u32 %r1, %r1, 4; add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, 4; @%p0 bra again;"""
 QUIET = {
     "uncoalesced-access": {
         "a whole 12-byte structure": loads("global", 12, [0, 4, 8]),
@@ -61,6 +68,7 @@ def test_no_advice(rule, name):
         ("uncoalesced-access", loads("global", 128, range(0, 128, 4)), "32 sectors where 4"),
         ("uncoalesced-access", loads("global", 4, [0], index="%r1", before=ROWS), "guessed"),
         ("bank-conflict", loads("shared", 8, [0]), "2-way"),
+        ("bank-conflict", kernel(ROLLED, TILE), "4-way"),
         ("bank-conflict", loads("shared", 64, [0, 4, 8, 12]), "16 passes where 4 would do"),
         ("scalar-loads", loads("global", 16, [12, 4, 8, 0]), "could be one load of 16"),
         ("scalar-loads", loads("global", 24, [0, 4, 8, 12]), "could be one load of 8"),
@@ -78,13 +86,14 @@ def test_advice(rule, ptx, words):
     [
         bad
         for rule in ("uncoalesced-access", "bank-conflict")
-        for bad in (CASES / rule).glob("*.bad.*")
+        for bad in sorted((CASES / rule).glob("*.bad.*"))
     ],
     ids=lambda path: path.name,
 )
 def test_the_waste_is_found_with_no_launch_and_its_fix_is_clean(bad):
     rule, lines = bad.parent.name, bad.read_text().splitlines()
-    found = findings(rule, ptx_of(bad, "-lineinfo"))
+    found = findings(rule, nvcc(bad, "-arch=sm_80", "-lineinfo"))
     assert found
     assert all("<- fault" in lines[each.location.source[0].line - 1] for each in found)
-    assert findings(rule, ptx_of(twin(bad), "-lineinfo")) == []
+    good = bad.with_name(bad.name.replace(".bad.", ".good."))
+    assert findings(rule, nvcc(good, "-arch=sm_80")) == []

@@ -41,7 +41,7 @@ def check(observer: Samples, context: Context) -> Iterator[Finding]:
     for samples in observer.of("shared"):
         worst: dict[Instruction, tuple[int, int, Sample]] = {}
         for group in in_step(each for each in samples if each.pattern.crowds_banks):
-            starts = {sample.start for sample in group}
+            starts = {sample.start: sample.event.site.instruction for sample in group}
             for sample in group:
                 passes, fewest = sample.pattern.passes(_merged_size(sample, starts))
                 instruction = sample.event.site.instruction
@@ -51,14 +51,15 @@ def check(observer: Samples, context: Context) -> Iterator[Finding]:
         yield from (_finding(*each) for each in worst.values())
 
 
-def _merged_size(sample: Sample, starts: set[int]) -> int:
+def _merged_size(sample: Sample, starts: dict[int, Instruction]) -> int:
     """ptxas knows the layout of shared memory, and makes one vector access of adjacent ones."""
     size, event = sample.pattern.size, sample.event
     if event.site.instruction.opcode.name in ("ld", "st") and event.ordering == "weak":
         for width in (16, 8):
             if width > size and sample.pattern.alignment % width == 0:
                 first = sample.start & -width
-                if starts.issuperset(range(first, first + width, size)):
+                parts = {starts.get(start) for start in range(first, first + width, size)}
+                if None not in parts and len(parts) * size == width:
                     return width
     return size
 
