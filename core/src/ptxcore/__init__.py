@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ptxcore.architecture import Architecture
     from ptxcore.checking.names import demangled
     from ptxcore.cli.checker import Checker
+    from ptxcore.cli.input_options import generated_input
     from ptxcore.commands import Command, Meter, SettingsTable
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
@@ -22,7 +23,16 @@ if TYPE_CHECKING:
         known_devices,
     )
     from ptxcore.hookspecs import hookimpl
-    from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch, Option
+    from ptxcore.inputs import (
+        Input,
+        InputReader,
+        InputRequest,
+        KernelGenerator,
+        KernelRequest,
+        KnownLaunch,
+        NamedKernel,
+        Option,
+    )
     from ptxcore.output.terminal import printable
     from ptxcore.ptx import parse
     from ptxcore.report import (
@@ -52,11 +62,14 @@ __all__ = [
     "InputError",
     "InputReader",
     "InputRequest",
+    "KernelGenerator",
     "KernelReport",
+    "KernelRequest",
     "KnownDevice",
     "KnownLaunch",
     "Location",
     "Meter",
+    "NamedKernel",
     "Note",
     "Option",
     "PtxcoreError",
@@ -74,6 +87,7 @@ __all__ = [
     "check_text",
     "compiled_resources",
     "demangled",
+    "generated_input",
     "hookimpl",
     "known_devices",
     "parse",
@@ -86,12 +100,14 @@ _NAMES_BY_MODULE = {
     "architecture": "Architecture",
     "checking.names": "demangled",
     "cli.checker": "Checker",
+    "cli.input_options": "generated_input",
     "commands": "Command Meter SettingsTable",
     "context": "Context",
     "errors": "InputError PtxcoreError",
     "hardware": "Assembler AssemblyRequest KnownDevice compiled_resources known_devices",
     "hookspecs": "hookimpl",
-    "inputs": "Input InputReader InputRequest KnownLaunch Option",
+    "inputs": "Input InputReader InputRequest KernelGenerator KernelRequest KnownLaunch "
+    "NamedKernel Option",
     "output.terminal": "printable",
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "

@@ -21,7 +21,8 @@ class Command:
     """`ptxcore NAME`. `run` returns the exit status, or raises PtxcoreError for status 2.
 
     `add_arguments` is called only when this command is chosen, or for shell completion. A command
-    that `checks` also gets the flags of `check` that a `Checker` reads.
+    that `checks` also gets the flags of `check` that a `Checker` reads. One that
+    `takes_kernels` gets `--kernel` and its options, for a `Checker` or `generated_input`.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Command:
     add_arguments: Callable[[ArgumentParser], None]
     run: Callable[[Namespace], int]
     checks: bool = False
+    takes_kernels: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

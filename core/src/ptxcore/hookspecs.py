@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ptxcore.commands import Command, SettingsTable
     from ptxcore.driver import BackendFactory
     from ptxcore.hardware import Assembler, KnownDevice
-    from ptxcore.inputs import InputReader
+    from ptxcore.inputs import InputReader, KernelGenerator
     from ptxcore.rules import Rule
     from ptxcore.trace import Tracer
 
@@ -60,8 +60,8 @@ def ptxcore_tracers() -> Iterable[Tracer]:
 
 
 @_hookspec
-def ptxcore_inputs() -> Iterable[InputReader]:
-    """Give readers of files that are not plain PTX, with the flags that they need."""
+def ptxcore_inputs() -> Iterable[InputReader | KernelGenerator]:
+    """Give readers of files that are not plain PTX, and generators of kernels, with their flags."""
     raise NotImplementedError
 
 

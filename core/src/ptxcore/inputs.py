@@ -1,4 +1,4 @@
-"""What a plugin needs to turn other files into PTX."""
+"""What a plugin needs to turn other files, and the names of kernels, into PTX."""
 
 from __future__ import annotations
 
@@ -8,12 +8,17 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class KnownLaunch:
-    """What an input knows of how a kernel is launched. `origin` says where that is written."""
+    """What an input knows of how a kernel is launched. `origin` says where that is written.
+
+    `arguments` has one spec for each parameter, as `--arg` takes them.
+    """
 
     kernel: str
     origin: str
+    grid: tuple[int, int, int] | None = None
     block: tuple[int, int, int] | None = None
     dynamic_shared_bytes: int | None = None
+    arguments: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +28,16 @@ class Input:
     `depends_on` lists every file that decided the PTX, and any folder where a new file would.
     The reader is not asked again until one of them, the request or the environment changes.
     Left empty, it is asked every time.
+
+    `options` is for a generated kernel: the values, by flag, that give it again when it is named
+    alone. None stands for those that the user gave.
     """
 
     name: str
     ptx: bytes | None = field(default=None, repr=False)
     launches: Sequence[KnownLaunch] = ()
     depends_on: Sequence[str] = ()
+    options: Mapping[str, Sequence[str]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,4 +72,36 @@ class InputReader:
     name: str
     claims: Callable[[InputRequest], bool]
     read: Callable[[InputRequest], Iterable[Input]]
+    options: Sequence[Option] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedKernel:
+    """What `--kernel` can name. `dimensions` are the names of the sizes that shape it."""
+
+    name: str
+    summary: str
+    aliases: Sequence[str] = ()
+    dimensions: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelRequest:
+    """The `names` chosen of a generator's kernels, as it spells them. Else like `InputRequest`."""
+
+    names: Sequence[str]
+    arch: str | None = None
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelGenerator:
+    """Gives PTX by name. `generate` gives an input for each name, in order, or raises InputError.
+
+    Neither function is called unless the user asks for kernels, so they may import what is slow.
+    """
+
+    name: str
+    kernels: Callable[[], Iterable[NamedKernel]]
+    generate: Callable[[KernelRequest], Iterable[Input]]
     options: Sequence[Option] = ()

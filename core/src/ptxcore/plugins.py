@@ -21,14 +21,24 @@ from ptxcore.commands import Command, SettingsTable
 from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
 from ptxcore.hardware import Assembler, KnownDevice
-from ptxcore.inputs import InputReader
+from ptxcore.inputs import InputReader, KernelGenerator
 from ptxcore.rules import Rule, Severity
 
 if TYPE_CHECKING:
     from ptxcore.trace import Tracer
 
 _Item = TypeVar("_Item")
-_Named = TypeVar("_Named", BackendFactory, InputReader, Command, SettingsTable[object], "Tracer", KnownDevice, Assembler)
+_Named = TypeVar(
+    "_Named",
+    BackendFactory,
+    InputReader,
+    KernelGenerator,
+    Command,
+    SettingsTable[object],
+    "Tracer",
+    KnownDevice,
+    Assembler,
+)
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
 
@@ -70,6 +80,7 @@ class Plugins:
     architectures: Mapping[str, Architecture] = field(default_factory=dict)
     backends: Mapping[str, BackendFactory] = field(default_factory=dict)
     readers: Mapping[str, InputReader] = field(default_factory=dict)
+    generators: Mapping[str, KernelGenerator] = field(default_factory=dict)
     commands: Mapping[str, Command] = field(default_factory=dict)
     tracers: Mapping[str, Tracer] = field(default_factory=dict)  # the first one serves
     devices: Mapping[str, KnownDevice] = field(default_factory=dict)
@@ -144,7 +155,9 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
             owner = owners[0] if owners else entry_point.name
             raise PtxcoreError(f"plugin '{owner}' describes {architecture.name} differently")
     backends = _new(hooks.ptxcore_backends, BackendFactory, plugins.backends, "a backend")
-    readers = _new(hooks.ptxcore_inputs, InputReader, plugins.readers, "an input reader")
+    given = _collect(hooks.ptxcore_inputs, InputReader, KernelGenerator)
+    readers = _by_name(given, InputReader, plugins.readers, "an input reader")
+    generators = _by_name(given, KernelGenerator, plugins.generators, "a kernel generator")
     commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
     devices = _new(hooks.ptxcore_known_devices, KnownDevice, plugins.devices, "a device")
     assemblers = _new(hooks.ptxcore_assemblers, Assembler, plugins.assemblers, "an assembler")
@@ -163,7 +176,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         rules=tuple(sorted({rule.id for rule in new_rules})),
         architectures=tuple(architecture.name for architecture in new_architectures),
         backends=tuple(backends),
-        inputs=tuple(readers),
+        inputs=(*readers, *generators),
         commands=tuple(commands),
         tracers=tuple(tracers),
         devices=tuple(devices),
@@ -176,6 +189,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         architectures={architecture.name: architecture for architecture in by_age},
         backends=dict(sorted({**plugins.backends, **backends}.items())),
         readers={**plugins.readers, **readers},
+        generators={**plugins.generators, **generators},
         commands={**plugins.commands, **commands},
         tracers={**plugins.tracers, **tracers},
         devices={**plugins.devices, **devices},
@@ -196,8 +210,8 @@ def _hooks_of(module: object, name: str) -> pluggy.HookRelay:
     return manager.hook
 
 
-def _collect(hook: pluggy.HookCaller, kind: type[_Item]) -> list[_Item]:
-    expected = f"{hook.name} must return an iterable of {kind.__name__}"
+def _collect(hook: pluggy.HookCaller, *kinds: type[_Item]) -> list[_Item]:
+    expected = f"{hook.name} must return an iterable of {' or '.join(k.__name__ for k in kinds)}"
     results = hook()
     # pluggy drops a result of None, which here means a forgotten `return`.
     if hook.get_hookimpls() and not results:
@@ -207,7 +221,7 @@ def _collect(hook: pluggy.HookCaller, kind: type[_Item]) -> list[_Item]:
         if not isinstance(result, Iterable):
             raise PtxcoreError(f"{expected}, not a single {type(result).__name__}")
         for item in result:
-            if not isinstance(item, kind):
+            if not isinstance(item, kinds):
                 raise PtxcoreError(f"{expected}, not of {type(item).__name__}")
             items.append(item)
     return items
@@ -216,8 +230,16 @@ def _collect(hook: pluggy.HookCaller, kind: type[_Item]) -> list[_Item]:
 def _new(
     hook: pluggy.HookCaller, kind: type[_Named], taken: Mapping[str, _Named], noun: str
 ) -> dict[str, _Named]:
+    return _by_name(_collect(hook, kind), kind, taken, noun)
+
+
+def _by_name(
+    items: Iterable[object], kind: type[_Named], taken: Mapping[str, _Named], noun: str
+) -> dict[str, _Named]:
     new: dict[str, _Named] = {}
-    for item in _collect(hook, kind):
+    for item in items:
+        if not isinstance(item, kind):
+            continue
         if item.name in taken or item.name in new:
             raise PtxcoreError(f"there is already {noun} named '{item.name}'")
         new[item.name] = item

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from ptxcore.errors import InputError
+from ptxcore.inputs import KnownLaunch
 from ptxcore.ptx import TYPE_BITS
 
 MAX_BUFFER_BYTES = 16 * 2**30
@@ -129,6 +130,14 @@ def parse_launch(
         shared_bytes=None if shared is None else parse_bytes(str(shared)),
         arguments=None if arguments is None else tuple(map(parse_spec, arguments)),
         symbols=tuple(map(parse_symbol, symbols or ())),
+    )
+
+
+def known_spec(known: KnownLaunch) -> LaunchSpec:
+    """The launch that an input declares."""
+    spec = parse_launch(None, None, None, known.arguments, None)
+    return replace(
+        spec, grid=known.grid, block=known.block, shared_bytes=known.dynamic_shared_bytes
     )
 
 

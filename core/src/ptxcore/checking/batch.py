@@ -22,7 +22,7 @@ from ptxcore.checking.readers import sources_of
 from ptxcore.checking.runner import Outcome
 from ptxcore.checking.suppressions import UNUSED_SUPPRESSION
 from ptxcore.errors import InputError, PtxcoreError
-from ptxcore.inputs import InputRequest
+from ptxcore.inputs import Input, InputRequest
 from ptxcore.plugins import Plugins
 from ptxcore.report import Failure, FileReport, Report
 from ptxcore.settings import Project, Projects
@@ -56,8 +56,9 @@ class Batch:
         self._launch = launch
         self._meter = meter
         self._digests: dict[str, str] = {}
-        # By job: the file that `ptxcore run` would be given, and all the modules in it.
-        self._files: dict[int, tuple[InputRequest, Sequence[Source]]] = {}
+        # By job: the file that `ptxcore run` would be given, and all the modules in it. For a
+        # generated kernel, the last part is its name.
+        self._files: dict[int, tuple[InputRequest, Sequence[Source], str | None]] = {}
         self._mandatory = {rule.id for rule in plugins.rules.values() if rule.mandatory}
         self._plans: dict[Project, Plan] = {}
         self._baselines: dict[str, Baseline] = {}
@@ -77,14 +78,25 @@ class Batch:
             if not self._projects.of(file).excludes(file):
                 self._add_file(file)
 
+    def add_generated(self, kernel: str, made: Input) -> None:
+        options = self._options if made.options is None else made.options
+        request = InputRequest(path=made.name, arch=self._plan_for(made.name).arch, options=options)
+        self._files[len(self.jobs)] = request, (), kernel
+        self.add_source(Source.of(made), replays=True)
+
     def add_source(self, source: Source, *, replays: bool = False) -> None:
         plan = self._plan_for(source.name)
-        arrays = self._array_digests(plan) if self._cache else ()
+        arrays = self._array_digests(source, plan) if self._cache else ()
         self.jobs.append(Job(source, plan, self._cache, arrays, replays))
 
-    def _array_digests(self, plan: Plan) -> tuple[str, ...]:
-        launches = filter(None, [plan.launch, *(spec for _, spec in plan.launches)])
-        paths = [path for launch in launches for path in launch.files()]
+    def _array_digests(self, source: Source, plan: Plan) -> tuple[str, ...]:
+        launches = [plan.launch, *(spec for _, spec in plan.launches)]
+        for known in (each for each in source.launches if each.arguments):
+            from ptxcore.specs import known_spec
+
+            with contextlib.suppress(InputError):  # running the job reports it
+                launches.append(known_spec(known))
+        paths = [path for launch in launches if launch for path in launch.files()]
         for path in paths:
             if path not in self._digests:
                 self._digests[path] = _digest_of(path)
@@ -159,7 +171,7 @@ class Batch:
         try:
             sources = sources_of(request, self._plugins.readers.values(), self._cache)
             for source in sources:
-                self._files[len(self.jobs)] = request, sources
+                self._files[len(self.jobs)] = request, sources, None
                 self.add_source(source, replays=os.path.isfile(path))
         except InputError as error:
             for message in causes_of(error):

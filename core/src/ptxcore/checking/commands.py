@@ -25,10 +25,15 @@ def with_commands(
     source: Source,
     request: InputRequest,
     modules: Sequence[Source],
+    generated: str | None,
     plugins: Plugins,
 ) -> FileReport:
-    """`source` is the one of the request's `modules` that the report is about."""
+    """`source` is the one of the request's `modules` that the report is about.
+
+    For a kernel that no file holds, `generated` is the name that `--kernel` takes.
+    """
     path = f"./{request.path}" if request.path.startswith("-") else request.path
+    subject = ["--kernel", generated] if generated else [path]
     shown = _shown_under_settings(request, plugins)
     options = list(_input_flags(request)) if source.data is not None else []
     backend = next(iter(plugins.tracers.values())).backend
@@ -43,7 +48,7 @@ def with_commands(
         # `run` tells the modules of a binary apart only by their kernels.
         if any(each is not source and kernel in (each.data or kernel) for each in modules):
             return finding
-        words = ["ptxcore", "run", path, *witness._replay, *options]
+        words = ["ptxcore", "run", *subject, *witness._replay, *options]
         command = shlex.join(words + ["--isolated"] * (finding.rule not in shown))
         if not command.isprintable():  # it would be shown with escapes, and then not work
             return finding

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ptxcore.checking import names
 from ptxcore.driver.simulation.limits import extent
 from ptxcore.errors import PtxcoreError
-from ptxcore.specs import LaunchSpec
+from ptxcore.specs import LaunchSpec, known_spec
 from ptxcore.trace import GivenLaunch
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def given_launches(
         written = [spec for pattern, spec in plan.launches if names.matches(kernel.name, pattern)]
         for spec in written:
             given = given.under(spec, "settings")
-        standing[kernel] = given, bool(written)
+        standing[kernel] = given, bool(written or given.spec.grid or given.spec.arguments)
 
     def without_command_line(kernel: Function) -> Given:
         given, is_written = standing[kernel]
@@ -112,8 +112,7 @@ def given_launches(
 def _from_input(kernel: Function, context: Context) -> Given:
     given = Given(context.module, kernel)
     if known := context.launches.get(kernel.name):
-        spec = LaunchSpec(block=known.block, shared_bytes=known.dynamic_shared_bytes)
-        given = given.under(spec, known.origin)
+        given = given.under(known_spec(known), known.origin)
     if required := extent(kernel, "reqntid"):
         x, y, z = required
         given = given.under(LaunchSpec(block=(x, y, z)), ".reqntid")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ptxcore.errors import InputError
-from ptxcore.inputs import KnownLaunch
+from ptxcore.inputs import Input, KnownLaunch
 from ptxcore.ptx import limits
 
 _NOT_PROJECT_FOLDERS = (".*", "__pycache__", "node_modules", "site-packages")
@@ -33,6 +33,10 @@ class Source:
     name: str
     data: bytes | None = field(default=None, repr=False)
     launches: tuple[KnownLaunch, ...] = ()
+
+    @classmethod
+    def of(cls, given: Input) -> Source:
+        return cls(given.name, given.ptx, tuple(given.launches))
 
     @classmethod
     def at(cls, path: str) -> Source:

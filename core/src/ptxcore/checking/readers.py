@@ -55,7 +55,7 @@ def _read(reader: InputReader, request: InputRequest, cache: Cache | None) -> li
     inputs: list[Input] = list(reader.read(request))
     if not inputs:
         raise InputError("this file holds no PTX")
-    sources = [Source(each.name, each.ptx, tuple(each.launches)) for each in inputs]
+    sources = list(map(Source.of, inputs))
     if cache and entry and all(each.depends_on for each in inputs):
         paths = {request.path, *(path for each in inputs for path in each.depends_on)}
         stamps = {path: _stamp(path) for path in paths}
@@ -80,6 +80,6 @@ def _stored(source: Source) -> tuple[object, ...]:
 
 def _restored(name: str, text: str | None, launches: list[dict[str, Any]]) -> Source:
     for fields in launches:
-        fields["block"] = fields["block"] and tuple(fields["block"])
+        fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
     known = (KnownLaunch(**fields) for fields in launches)
     return Source(name, None if text is None else text.encode("latin-1"), tuple(known))

@@ -17,7 +17,7 @@ from ptxcore.checking.files import write_whole
 from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.checking.jobs import available_cores
 from ptxcore.cli import reporting
-from ptxcore.cli.input_options import input_options
+from ptxcore.cli.input_options import generated_inputs, input_options, kernel_names
 from ptxcore.cli.launch_options import add_launch_options, given_launch
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.output.progress import progress
@@ -97,14 +97,14 @@ class Checker:
     def check(
         self, paths: Iterable[str], *, meter: Meter | None = None, cache: bool = True
     ) -> Report:
-        """Check files, folders and `-`. The report's `failures` are also printed as errors.
+        """Check files, folders, `-` and what `--kernel` names. `failures` are also printed.
 
         Turn the `cache` off for a meter whose `repr` does not decide its results.
         """
         arguments, plugins = self._arguments, self._plugins
-        if not (paths := dict.fromkeys(paths)):
+        if not ((paths := dict.fromkeys(paths)) or kernel_names(arguments)):
             raise PtxcoreError(
-                "nothing to check: give a PTX file, a folder, or - for standard input"
+                "nothing to check: give a PTX file, a folder, - for standard input, or --kernel"
             )
         reporting.keep_numpy_to_one_thread()
         batch = Batch(
@@ -117,6 +117,10 @@ class Checker:
             launch=given_launch(arguments),
             meter=meter,
         )
+        arch = self._projects.of(".").settings.arch if kernel_names(arguments) else None
+        for name, made in generated_inputs(arguments, arch).items():
+            batch.add_generated(name, made)
+            self._read.update(map(os.path.realpath, made.depends_on))
         for path in paths:
             if path == "-":
                 _add_standard_input(batch, arguments.stdin_filename or "<stdin>")

@@ -1,24 +1,38 @@
-"""The flags that input readers add to a command that takes inputs."""
+"""The flags that input readers and kernel generators add to a command that takes inputs."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ptxcore.errors import PtxcoreError
-from ptxcore.plugins import Plugins
+
+if TYPE_CHECKING:
+    from ptxcore.inputs import Input, InputReader, KernelGenerator
+    from ptxcore.plugins import Plugins
 
 # Keeps a plugin's flag from overwriting one of the command's own values.
 _PREFIX = "input:"
 
 
-def add_input_options(parser: argparse.ArgumentParser, plugins: Plugins) -> None:
+def add_input_options(
+    parser: argparse.ArgumentParser, plugins: Plugins, *, files: bool, kernels: bool
+) -> None:
     group = parser.add_argument_group("inputs other than PTX")
-    options = {
-        tuple(option.flags): (reader, option)
-        for reader in plugins.readers.values()
-        for option in reader.options
-    }
-    for flags, (reader, option) in options.items():
+    owners: list[InputReader | KernelGenerator] = [*plugins.readers.values()] if files else []
+    if kernels:
+        text = "a generated kernel; `ptxcore kernels` lists them"
+        group.add_argument("--kernel", action="append", dest="_kernels", metavar="NAME", help=text)
+        owners += plugins.generators.values()
+    add_options_of(owners, group)
+
+
+def add_options_of(
+    owners: Sequence[InputReader | KernelGenerator], group: argparse._ActionsContainer
+) -> None:
+    options = {tuple(option.flags): (owner, option) for owner in owners for option in owner.options}
+    for flags, (owner, option) in options.items():
         try:
             group.add_argument(
                 *flags,
@@ -28,7 +42,7 @@ def add_input_options(parser: argparse.ArgumentParser, plugins: Plugins) -> None
                 help=option.help.replace("%", "%%"),
             )
         except (argparse.ArgumentError, ValueError) as error:
-            raise PtxcoreError(f"input reader '{reader.name}' has a bad option: {error}") from error
+            raise PtxcoreError(f"input reader '{owner.name}' has a bad option: {error}") from error
 
 
 def input_options(arguments: argparse.Namespace) -> dict[str, list[str]]:
@@ -37,3 +51,27 @@ def input_options(arguments: argparse.Namespace) -> dict[str, list[str]]:
         for key, values in vars(arguments).items()
         if key.startswith(_PREFIX) and values
     }
+
+
+def kernel_names(arguments: argparse.Namespace) -> list[str]:
+    return getattr(arguments, "_kernels", None) or []
+
+
+def generated_inputs(arguments: argparse.Namespace, arch: str | None) -> dict[str, Input]:
+    """What `--kernel` names, by each kernel's own name."""
+    names, options, plugins = kernel_names(arguments), input_options(arguments), arguments._plugins
+    if not (names or options):
+        return {}
+    from ptxcore.checking import generators
+
+    if not names:
+        generators.require_use(options, set(), plugins)
+        return {}
+    return generators.generated(names, arch and plugins.architecture(arch).name, options, plugins)
+
+
+def generated_input(arguments: argparse.Namespace, *, arch: str | None = None) -> Input | None:
+    """The one kernel that `--kernel` names, if any, for a `Command` that `takes_kernels`."""
+    if len(kernel_names(arguments)) > 1:
+        raise PtxcoreError("this command takes one --kernel")
+    return next(iter(generated_inputs(arguments, arch).values()), None)

@@ -12,7 +12,7 @@ from collections.abc import Container, Sequence
 from importlib import metadata
 from typing import NoReturn
 
-from ptxcore.cli.input_options import add_input_options
+from ptxcore.cli.input_options import add_input_options, add_options_of
 from ptxcore.errors import PtxcoreError
 from ptxcore.output.terminal import printable
 from ptxcore.plugins import Plugins, load_plugins
@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "run a kernel, on the CPU by default, under the sanitizer",
     "jit-log": "show the diagnostics and resources in a build log",
     "rules": "list the rules, or explain one",
+    "kernels": "list the generated kernels, or print the PTX of one",
     "devices": "list the GPUs that a backend sees",
     "archs": "list the GPU architectures and their limits",
     "plugins": "list the installed plugins and what each gives",
@@ -73,7 +74,9 @@ def build_parser(
             command.add_arguments(subparser)
             subparser.set_defaults(run_command=command.run)
             if name in ("check", "run"):
-                add_input_options(subparser, plugins)
+                add_input_options(subparser, plugins, files=True, kernels=True)
+            elif name == "kernels":
+                add_options_of(list(plugins.generators.values()), subparser)
     for name, added in plugins.commands.items():
         if name not in COMMANDS:
             summary = added.summary.replace("%", "%%")
@@ -81,17 +84,19 @@ def build_parser(
             if commands is None or name in commands:
                 added.add_arguments(subparser)
                 if added.checks:
-                    _add_checker_options(subparser, plugins)
+                    _add_checker_options(subparser)
+                add_input_options(
+                    subparser, plugins, files=added.checks, kernels=added.takes_kernels
+                )
                 subparser.set_defaults(run_command=lambda given, _, run=added.run: run(given))
     return parser
 
 
-def _add_checker_options(parser: argparse.ArgumentParser, plugins: Plugins) -> None:
+def _add_checker_options(parser: argparse.ArgumentParser) -> None:
     from ptxcore.cli import checker, reporting
 
     reporting.add_destination_options(parser)
     checker.add_checker_options(parser)
-    add_input_options(parser, plugins)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -14,12 +14,13 @@ from typing import TextIO
 
 from ptxcore.checking.batch import causes_of
 from ptxcore.checking.cache import Cache
+from ptxcore.checking.inputs import Source
 from ptxcore.checking.plan import Plan
 from ptxcore.checking.readers import sources_of
 from ptxcore.checking.runner import collector_paused
 from ptxcore.checking.sanitizer import NO_TRACE_RULES, Sanitizer, has_trace_rules, sanitizer_plan
 from ptxcore.cli import reporting
-from ptxcore.cli.input_options import input_options
+from ptxcore.cli.input_options import generated_input, input_options, kernel_names
 from ptxcore.cli.launch_options import add_launch_options, launch_spec
 from ptxcore.driver import Backend, Device
 from ptxcore.driver.choice import RUN_DEFAULT, VARIABLE, create_backend
@@ -36,10 +37,10 @@ from ptxcore.settings import Projects, Settings, split_names
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", metavar="FILE", help="PTX, CUDA C++, or a .ptx file in Triton's cache")
+    add("path", nargs="?", metavar="FILE", help="PTX, CUDA C++, or a .ptx file in Triton's cache")
     add("--entry", metavar="NAME", help="the kernel's PTX or C++ name, if there are several")
     add("--backend", metavar="NAME", help=f"default: {VARIABLE}, else {RUN_DEFAULT}")
-    add("--arch", metavar="sm_XX", help="the architecture to compile CUDA C++ for")
+    add("--arch", metavar="sm_XX", help="the architecture to compile CUDA C++ or a --kernel for")
     add("--save", metavar="DIR", help="write each buffer there afterwards, as arg<index>.npy")
     add("--max-steps", type=reporting.positive, metavar="N", help="the budget of instructions")
     add_launch_options(parser)
@@ -52,11 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
-    reporting.protect_inputs(arguments, {os.path.realpath(arguments.path)})
+    if (arguments.path is not None) == bool(kernel_names(arguments)):
+        raise PtxcoreError("give either a FILE or --kernel NAME")
+    path = arguments.path or "."
+    reporting.protect_inputs(arguments, {os.path.realpath(path)})
     reporting.keep_numpy_to_one_thread()
     overrides = {"arch": arguments.arch, "ignore": split_names(arguments.ignore)}
     projects = Projects(overrides, config=arguments.config, isolated=arguments.isolated)
-    settings = projects.of(arguments.path).settings
+    settings = projects.of(path).settings
     name = arguments.backend or os.environ.get(VARIABLE) or RUN_DEFAULT
     for_people = arguments.output_format in reporting.HUMAN_FORMATS
     printed = sys.stdout if for_people or arguments.output_file else sys.stderr
@@ -149,6 +153,9 @@ def _plan(
 
 
 def _subject(arguments: argparse.Namespace, settings: Settings, plugins: Plugins) -> Subject:
+    if made := generated_input(arguments, arch=settings.arch):
+        reporting.protect_inputs(arguments, set(map(os.path.realpath, made.depends_on)))
+        return Subject.among([Source.of(made)], arguments.entry)
     path = arguments.path
     arch = plugins.architecture(settings.arch).name if settings.arch else None
     request = InputRequest(path=path, arch=arch, options=input_options(arguments))

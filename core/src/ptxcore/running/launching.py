@@ -65,7 +65,7 @@ class Run:
         except CudaError as error:
             raise _refusal(subject, error) from error
         self._function: Function = subject.kernel(entry)
-        layouts = fitted(self._function, given.arguments or ())
+        layouts = fitted(self._function, subject.arguments(self._function, given))
         self.config: LaunchConfig = subject.config(self._function, given)
         self._kernel: Kernel = module.get_kernel(self._function.name)
         if self.config.shared_size_bytes:

@@ -13,7 +13,7 @@ from ptxcore.driver.simulation.limits import extent
 from ptxcore.errors import PtxcoreError
 from ptxcore.output.wording import kernel_name
 from ptxcore.ptx import Function, Module, reached_variables
-from ptxcore.specs import LaunchSpec
+from ptxcore.specs import LaunchSpec, Spec, known_spec
 
 _LISTED_KERNELS = 20
 
@@ -53,17 +53,23 @@ class Subject:
         problem = f"{len(found)} kernels could be meant" if found else f"no kernel is '{entry}'"
         raise PtxcoreError(f"{problem}; pick one with --entry: {listed}")
 
+    def arguments(self, kernel: Function, given: LaunchSpec) -> tuple[Spec, ...]:
+        return given.arguments or self._known(kernel).arguments or ()
+
     def config(self, kernel: Function, given: LaunchSpec) -> LaunchConfig:
-        known = next((each for each in self.source.launches if each.kernel == kernel.name), None)
-        block = given.block or extent(kernel, "reqntid") or (known.block if known else None)
+        known = self._known(kernel)
+        block = given.block or extent(kernel, "reqntid") or known.block
         if block is None:
             raise PtxcoreError(f"give --block: {kernel_name(kernel.name)} has no .reqntid")
-        shared = given.shared_bytes
-        if shared is None and known:
-            shared = known.dynamic_shared_bytes
+        shared = known.shared_bytes if given.shared_bytes is None else given.shared_bytes
         if shared is None and (unsized := _dynamic_shared(kernel)):
             raise PtxcoreError(f"give --shared BYTES: {unsized} is dynamic shared memory")
-        return LaunchConfig(grid=given.grid or 1, block=block, shared_size_bytes=shared or 0)
+        grid = given.grid or known.grid or 1
+        return LaunchConfig(grid=grid, block=block, shared_size_bytes=shared or 0)
+
+    def _known(self, kernel: Function) -> LaunchSpec:
+        known = (each for each in self.source.launches if each.kernel == kernel.name)
+        return next(map(known_spec, known), LaunchSpec())
 
 
 def _matching(module: Module, entry: str | None) -> list[Function]:

@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ptxcore import Command, InputError, PtxcoreError
+from ptxcore import Command, InputError, PtxcoreError, generated_input
 from ptxcore_toolkit import tools
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
 
+    from ptxcore.ptx import Module
     from ptxcore_toolkit.compilers import Compilation
 
 _SCHEMA = 1
@@ -21,7 +22,7 @@ _SCHEMA = 1
 
 def _add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="a PTX file")
+    add("file", nargs="?", metavar="FILE", help="a PTX file")
     add(
         "--backend",
         metavar="NAME",
@@ -37,29 +38,40 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _run(arguments: Namespace) -> int:
-    result = _compile(arguments)
+    path, ptx, module = _input(arguments)
+    result = _compile(arguments, ptx, module)
     if arguments.json:
         head = {key: getattr(result, key) for key in ("backend", "compiler", "arch", "compiled")}
-        document = {"schema": _SCHEMA, "path": arguments.file, **head, **result.log.as_dict()}
+        document = {"schema": _SCHEMA, "path": path, **head, **result.log.as_dict()}
         print(json.dumps(document, indent=2))
     else:
         verdict = "Compiled" if result.compiled else "Failed to compile"
         print(f"{verdict} for {result.arch} with {result.compiler}.")
-        print(result.log.render(ptx_path=arguments.file))
+        print(result.log.render(ptx_path=path))
     return 0 if result.compiled and not (result.log.errors() or result.log.warnings()) else 1
 
 
-def _compile(arguments: Namespace) -> Compilation:
-    from ptxcore import parse_file
-    from ptxcore.driver import Device, JitOptions
-    from ptxcore_toolkit import compilers
+def _input(arguments: Namespace) -> tuple[str, bytes, Module]:
+    from ptxcore import parse, parse_file
 
+    made = generated_input(arguments, arch=arguments.arch)
+    if (made is None) == (arguments.file is None):
+        raise PtxcoreError("give either a FILE or --kernel NAME")
+    if made:
+        ptx = made.ptx or b""
+        return made.name, ptx, parse(ptx.decode(errors="replace"))
     if Path(arguments.file).suffix.lower() in (".cu", ".cuh"):
         raise InputError(f"{arguments.file}: `jit` takes PTX; make it with `nvcc -ptx`")
     module = parse_file(arguments.file)
     # The parser forgives a byte order mark, so the compiler gets the file's own bytes.
     path = Path(arguments.file)
-    ptx = path.read_bytes() if path.is_file() else module.text.encode()
+    return arguments.file, path.read_bytes() if path.is_file() else module.text.encode(), module
+
+
+def _compile(arguments: Namespace, ptx: bytes, module: Module) -> Compilation:
+    from ptxcore.driver import Device, JitOptions
+    from ptxcore_toolkit import compilers
+
     timeout = arguments.compile_timeout
     seconds = tools.timeout_of({tools.TIMEOUT.flags[-1]: [timeout]} if timeout else {})
     try:
@@ -92,4 +104,5 @@ COMMAND = Command(
     summary="compile PTX with the driver or ptxas, and show diagnostics and resources",
     add_arguments=_add_arguments,
     run=_run,
+    takes_kernels=True,
 )

@@ -49,7 +49,7 @@ def _add_shared(parser: ArgumentParser) -> None:
 
 def _add_analyze(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for standard input")
+    add("paths", nargs="*", metavar="PATH", help="a file, a folder, or - for standard input")
     _add_shared(parser)
     add("-v", "--verbose", action="store_true", help="add the numbered PTX with per-line figures")
     add("--html", metavar="FILE", help="also write one page with plots and the annotated PTX")
@@ -71,6 +71,7 @@ COMMANDS = [
         add_arguments=_add_analyze,
         run=lambda arguments: importlib.import_module(f"{__name__}.analyze").run(arguments),
         checks=True,
+        takes_kernels=True,
     ),
     Command(
         name="diff",
