@@ -1,10 +1,9 @@
-"""The kernels that can be generated, and how a name finds one."""
+"""The kernels that can be generated."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from functools import partial
 
 from ptxcore import Architecture, InputError, architectures
@@ -28,9 +27,9 @@ class Entry:
     write: Callable[[Builder, Dimensions], None]
     aliases: tuple[str, ...] = ()
 
-    def generate(self, dimensions: Dimensions, arch: str | None = None) -> Generated:
-        """For `arch`, or else sm_75. Raises InputError for what the kernel cannot take."""
-        builder = Builder(self.name.replace("-", "_"), _architecture(arch or _OLDEST))
+    def generate(self, dimensions: Dimensions, arch: str) -> Generated:
+        """Raises InputError for a dimension or an architecture that the kernel cannot take."""
+        builder = Builder(self.name.replace("-", "_"), _architecture(arch))
         try:
             self.write(builder, dimensions)
         except InputError as error:
@@ -57,7 +56,7 @@ def _with_batched(
 def _gemv(name: str, quant: quants.Quant) -> tuple[Entry, Entry]:
     summary = f"A matrix of {quant.name} blocks times a vector"
     write = partial(gemv, quant=quant)
-    return _with_batched(name, summary, ("hidden", "rows"), write, f"{name}-gemv")
+    return _with_batched(name, summary, ("hidden", "intermediate", "rows"), write, f"{name}-gemv")
 
 
 def _entries() -> tuple[Entry, ...]:
@@ -66,7 +65,7 @@ def _entries() -> tuple[Entry, ...]:
     vectorized, batched_norm = _with_batched("rmsnorm", norm_summary, norm, rows.rmsnorm)
     return (
         *_gemv("q4k", quants.Q4_K),
-        *_gemv("q5k", quants.Q5_K),
+        _gemv("q5k", quants.Q5_K)[0],
         *_gemv("q6k", quants.Q6_K),
         Entry("rmsnorm", norm_summary, norm, partial(rows.rmsnorm, vectors=False)),
         replace(vectorized, name="vectorized-rmsnorm", summary="rmsnorm with 16-byte accesses"),
@@ -76,30 +75,16 @@ def _entries() -> tuple[Entry, ...]:
         *_with_batched("residual-add", "x + residual", ("hidden",), elementwise.residual_add),
         *_with_batched("rope", "Rotary position embedding, NeoX style", rotary, elementwise.rope),
         *_with_batched("swiglu", "silu(gate) * up", ("intermediate",), elementwise.swiglu),
-        Entry("gemm", "A tiled f16 product on tensor cores", ("hidden", "rows", "batch"), gemm),
+        Entry(
+            "gemm",
+            "A tiled f16 product on tensor cores",
+            ("hidden", "intermediate", "rows", "batch"),
+            gemm,
+        ),
     )
 
 
 ENTRIES = _entries()
-
-
-def find(name: str) -> Entry:
-    """The kernel with this name or alias, whatever its case, `-` and `_`."""
-    wanted = _plain(name)
-
-    def likeness(entry: Entry) -> float:
-        spellings = (_plain(known) for known in (entry.name, *entry.aliases))
-        return max(SequenceMatcher(None, wanted[:100], known).ratio() for known in spellings)
-
-    for entry in ENTRIES:
-        if wanted in map(_plain, (entry.name, *entry.aliases)):
-            return entry
-    known = ", ".join(entry.name for entry in sorted(ENTRIES, key=likeness, reverse=True))
-    raise InputError(f"there is no kernel {name!r}; the kernels, nearest first: {known}")
-
-
-def _plain(name: str) -> str:
-    return name.casefold().replace("-", "").replace("_", "")
 
 
 def _architecture(name: str) -> Architecture:

@@ -24,7 +24,7 @@ _Sums = dict[tuple[int, int], list[Float]]
 def gemm(b: Builder, d: Dimensions) -> None:
     """y = x @ weights.T."""
     require_multiple("hidden", d.hidden, _CHUNK, "rows of f16 are read 16 aligned bytes at a time")
-    rows = d.rows or d.hidden
+    rows = d.rows or d.intermediate
     b.launch(threads=_THREADS, blocks_x=pieces(rows, _TILE), blocks_y=pieces(d.batch, _TILE))
     weights = b.input("weights", "f16", rows, d.hidden)
     x = b.input("x", "f16", d.batch, d.hidden)

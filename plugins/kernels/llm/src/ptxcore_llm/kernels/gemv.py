@@ -16,7 +16,7 @@ def gemv(b: Builder, d: Dimensions, batch: int | None = None, *, quant: Quant) -
     """y = x @ weights.T."""
     reason = f"a row of {quant.name} is made of blocks of {BLOCK_WEIGHTS} weights"
     require_multiple("hidden", d.hidden, BLOCK_WEIGHTS, reason)
-    rows, blocks, vectors = d.rows or d.hidden, d.hidden // BLOCK_WEIGHTS, batch or 1
+    rows, blocks, vectors = d.rows or d.intermediate, d.hidden // BLOCK_WEIGHTS, batch or 1
     tiles = pieces(vectors, _MAX_VECTORS)
     tile = pieces(vectors, tiles)
     b.launch(threads=_WARPS * WARP, blocks_x=pieces(rows, _WARPS), blocks_y=tiles)
