@@ -17,7 +17,7 @@ from ptxcore_llm.builder_values import Address, Code, Float, Int, Predicate
 WARP = 32
 Element = Literal["u8", "f16", "u32", "f32"]
 _ELEMENT_BYTES = {"u8": 1, "f16": 2, "u32": 4, "f32": 4}
-_MAX_ELEMENTS = 2**31 - 1  # so that no 32-bit index, nor an offset in an address, can wrap
+_MAX_ELEMENTS = 2**31 - 1  # so that no 32-bit index can wrap, even a step past the end
 _MAX_GRID_Y = 65_535
 _MATRIX_PTX = Version(6, 5)  # ldmatrix and mma.m16n8k8
 

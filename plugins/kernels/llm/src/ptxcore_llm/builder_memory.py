@@ -8,6 +8,8 @@ from typing import Literal
 
 from ptxcore_llm.builder_values import Address, Int, Operand, W, Word
 
+_MAX_OFFSET = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Pointer:
@@ -20,7 +22,11 @@ class Pointer:
 
     def __add__(self, index: Int | int) -> Pointer:
         if isinstance(index, int):
-            return replace(self, offset_bytes=self.offset_bytes + index * self.element_bytes)
+            offset = self.offset_bytes + index * self.element_bytes
+            if offset <= _MAX_OFFSET:
+                return replace(self, offset_bytes=offset)
+            moved = self.base.code.compute(Address, "add.u64", self.base, offset)
+            return replace(self, base=moved, offset_bytes=0)
         if isinstance(self.base, Int):
             return replace(self, base=self.base + index * self.element_bytes)
         operands = (index, self.element_bytes, self.base)
