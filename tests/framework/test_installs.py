@@ -37,6 +37,7 @@ def assert_complete(environment, bundled, repository):
         assert report["counts"]["error"] > 0
         report = environment.ptxcore("analyze", "--no-cache", repository / "examples/triton")
         assert report["analysis"]["kernels"][0]["figures"]["occupancy"]
+        assert environment.ptxcore("run", "--kernel", "rmsnorm")["run"]["computed"]
 
     return check
 
@@ -92,6 +93,17 @@ def test_core_with_one_plugin_brings_that_plugin_alone(environment, clone):
     assert environment.ptxcore("archs", "8.6")["architectures"][0]["name"] == "sm_86"
     done = environment.run(environment.bin / "ptxcore", "check", clone / "examples", status=2)
     assert "rules" in done.stderr
+    done = environment.run(environment.bin / "ptxcore", "kernels", status=2)
+    assert "no installed plugin gives kernels" in done.stderr
+
+
+def test_kernels_are_generated_with_only_the_sm_tables(environment, clone, tmp_path):
+    environment.install(clone / "core", clone / "plugins/targets/sm", clone / "plugins/kernels/llm")
+    assert environment.plugins() == {"llm": "ptxcore-llm", "sm": "ptxcore-sm"}
+    assert ".entry q4k" in environment.ptxcore("kernels", "q4k")["ptx"]
+    (tmp_path / "model.gguf").write_bytes(b"GGUF")
+    command = [environment.bin / "ptxcore", "kernels", "q4k", "--model", tmp_path / "model.gguf"]
+    assert "pip install gguf" in environment.run(*command, status=2).stderr
 
 
 MOCK_ALONE = """

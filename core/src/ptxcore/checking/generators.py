@@ -20,8 +20,7 @@ def named_kernels(plugins: Plugins) -> list[tuple[KernelGenerator, NamedKernel]]
             found += [(generator, kernel) for kernel in generator.kernels()]
     if not found:
         raise PtxcoreError(
-            "no installed plugin gives kernels by name; in the clone, run"
-            " `pip install ./core ./plugins/kernels/llm`"
+            "no installed plugin gives kernels by name; install one, such as plugins/kernels/llm"
         )
     return found
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ptxcore.errors import PtxcoreError
+from ptxcore.inputs import Input, InputReader, KernelGenerator
 
 if TYPE_CHECKING:
-    from ptxcore.inputs import Input, InputReader, KernelGenerator
     from ptxcore.plugins import Plugins
 
 # Keeps a plugin's flag from overwriting one of the command's own values.
@@ -42,7 +42,8 @@ def add_options_of(
                 help=option.help.replace("%", "%%"),
             )
         except (argparse.ArgumentError, ValueError) as error:
-            raise PtxcoreError(f"input reader '{owner.name}' has a bad option: {error}") from error
+            kind = "input reader" if isinstance(owner, InputReader) else "kernel generator"
+            raise PtxcoreError(f"{kind} '{owner.name}' has a bad option: {error}") from error
 
 
 def input_options(arguments: argparse.Namespace) -> dict[str, list[str]]:

@@ -47,7 +47,8 @@ class Model:
             layers = value if isinstance(value, list) and value else [value]
             distinct = sorted({checked(name, each) for each in layers})
         except ValueError as error:
-            self.problems[name] = f"{key} is {reprlib.repr(value)}, but {error}"
+            shown = "the text " * isinstance(value, str) + reprlib.repr(value)
+            self.problems[name] = f"{key} is {shown}, but {error}"
             return
         if len(distinct) > 1:
             self.problems[name] = f"{key} differs between layers: {reprlib.repr(distinct)}"
