@@ -55,6 +55,12 @@ def test_the_documented_input_and_command_work(
     assert ptxcore_command("tiles").stdout == "32 64\n"
 
 
+def test_the_documented_generator_gives_its_kernel(plugin_blocks, add_plugin, ptxcore_command):
+    add_plugin("empty", plugin_blocks["empty.py"])
+    done = ptxcore_command("run", "--kernel=empty", "--blocks=4", "--json")
+    assert (done.returncode, json.loads(done.stdout)["run"]["grid"]) == (0, [4, 1, 1])
+
+
 def test_the_documented_meter_follows_its_settings(
     plugin_blocks, add_plugin, ptxcore_command, repository, tmp_path
 ):
