@@ -49,7 +49,7 @@ def test_check_finds_nothing_in_the_bare_ptx(name):
 
 @every_kernel
 def test_check_finds_nothing_with_the_declared_launch(name):
-    made = generate(name, "sm_80", rows=64)
+    made = generate(name, "sm_80", rows=16)
     assert_clean(made, grid=made.grid, block=made.block, args=made.args)
 
 

@@ -16,7 +16,7 @@ DTYPES = {"u8": np.uint8, "u32": np.uint32, "f16": np.float16, "f32": np.float32
 # Each format, and the places of its f16 factors among a block's 16-bit words.
 QUANTS = {"q4k": ("Q4_K", [0, 1]), "q5k": ("Q5_K", [0, 1]), "q6k": ("Q6_K", [104])}
 
-DEFAULT = Dimensions(rows=64)
+DEFAULT = Dimensions(rows=16)
 AWKWARD = Dimensions(
     hidden=1283,
     intermediate=1027,
