@@ -67,7 +67,7 @@ def registers_of(
         source="estimate" if physical is None else "ptxas",
         spill_store_bytes=compiled.spill_store_bytes if compiled else None,
         spill_load_bytes=compiled.spill_load_bytes if compiled else None,
-        stack_bytes=compiled and (compiled.cumulative_stack_bytes or compiled.stack_bytes),
+        stack_bytes=(compiled.cumulative_stack_bytes or compiled.stack_bytes) if compiled else None,
     )
 
 
