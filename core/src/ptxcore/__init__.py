@@ -9,11 +9,31 @@ from ptxcore.lazy import lazy_names
 if TYPE_CHECKING:
     from ptxcore.api import architectures, check, check_text, parse_file
     from ptxcore.architecture import Architecture
-    from ptxcore.commands import Command
+    from ptxcore.checking.names import demangled
+    from ptxcore.cli.checker import Checker
+    from ptxcore.cli.input_options import generated_input
+    from ptxcore.commands import Command, Meter, SettingsTable
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
+    from ptxcore.hardware import (
+        Assembler,
+        AssemblyRequest,
+        KnownDevice,
+        compiled_resources,
+        known_devices,
+    )
     from ptxcore.hookspecs import hookimpl
-    from ptxcore.inputs import Input, InputReader, InputRequest, KnownLaunch, Option
+    from ptxcore.inputs import (
+        Input,
+        InputReader,
+        InputRequest,
+        KernelGenerator,
+        KernelRequest,
+        KnownLaunch,
+        NamedKernel,
+        Option,
+    )
+    from ptxcore.output.terminal import printable
     from ptxcore.ptx import parse
     from ptxcore.report import (
         Failure,
@@ -30,6 +50,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Architecture",
+    "Assembler",
+    "AssemblyRequest",
+    "Checker",
     "Command",
     "Context",
     "Failure",
@@ -39,9 +62,14 @@ __all__ = [
     "InputError",
     "InputReader",
     "InputRequest",
+    "KernelGenerator",
     "KernelReport",
+    "KernelRequest",
+    "KnownDevice",
     "KnownLaunch",
     "Location",
+    "Meter",
+    "NamedKernel",
     "Note",
     "Option",
     "PtxcoreError",
@@ -50,25 +78,37 @@ __all__ = [
     "ReportedNote",
     "ReportedWitness",
     "Rule",
+    "SettingsTable",
     "Severity",
     "SkippedRule",
     "Witness",
     "architectures",
     "check",
     "check_text",
+    "compiled_resources",
+    "demangled",
+    "generated_input",
     "hookimpl",
+    "known_devices",
     "parse",
     "parse_file",
+    "printable",
 ]
 
 _NAMES_BY_MODULE = {
     "api": "architectures check check_text parse_file",
     "architecture": "Architecture",
-    "commands": "Command",
+    "checking.names": "demangled",
+    "cli.checker": "Checker",
+    "cli.input_options": "generated_input",
+    "commands": "Command Meter SettingsTable",
     "context": "Context",
     "errors": "InputError PtxcoreError",
+    "hardware": "Assembler AssemblyRequest KnownDevice compiled_resources known_devices",
     "hookspecs": "hookimpl",
-    "inputs": "Input InputReader InputRequest KnownLaunch Option",
+    "inputs": "Input InputReader InputRequest KernelGenerator KernelRequest KnownLaunch "
+    "NamedKernel Option",
+    "output.terminal": "printable",
     "ptx": "parse",
     "report": "Failure FileReport KernelReport Location Report ReportedFinding ReportedNote "
     "ReportedWitness SkippedRule",

@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ptxcore.architecture import Architecture
-    from ptxcore.commands import Command
+    from ptxcore.commands import Command, SettingsTable
     from ptxcore.driver import BackendFactory
-    from ptxcore.inputs import InputReader
+    from ptxcore.hardware import Assembler, KnownDevice
+    from ptxcore.inputs import InputReader, KernelGenerator
     from ptxcore.rules import Rule
     from ptxcore.trace import Tracer
 
@@ -35,6 +36,18 @@ def ptxcore_architectures() -> Iterable[Architecture]:
 
 
 @_hookspec
+def ptxcore_known_devices() -> Iterable[KnownDevice]:
+    """Give GPU models with their peak rates. Only one plugin may describe each name."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_assemblers() -> Iterable[Assembler]:
+    """Give what compiles PTX to learn its registers and spills."""
+    raise NotImplementedError
+
+
+@_hookspec
 def ptxcore_backends() -> Iterable[BackendFactory]:
     """Give driver backends. Import nothing heavy until a factory's `create` is called."""
     raise NotImplementedError
@@ -47,8 +60,14 @@ def ptxcore_tracers() -> Iterable[Tracer]:
 
 
 @_hookspec
-def ptxcore_inputs() -> Iterable[InputReader]:
-    """Give readers of files that are not plain PTX, with the flags that they need."""
+def ptxcore_inputs() -> Iterable[InputReader | KernelGenerator]:
+    """Give readers of files that are not plain PTX, and generators of kernels, with their flags."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_settings() -> Iterable[SettingsTable[object]]:
+    """Give tables of the settings file."""
     raise NotImplementedError
 
 
