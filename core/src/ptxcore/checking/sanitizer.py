@@ -45,10 +45,17 @@ def sanitizer_plan(settings: Settings, plugins: Plugins) -> Plan:
     widened = (*settings.select, *defaults) if settings.select else ()
     settings = dataclasses.replace(settings, select=widened, arch=None, cuda=None)
     plan = plan_for(settings, plugins, sanitizes=True)
+
+    def watches(name: str) -> bool:
+        """Advice never fails a launch, so it is worth its time only when selected by id."""
+        rule = plugins.rules[name]
+        wanted = rule.severity is not Severity.ADVICE or name in settings.select
+        return bool(rule.trace_checks) and wanted
+
     return dataclasses.replace(
         plan,
-        rules=tuple(name for name in plan.rules if plugins.rules[name].trace_checks),
-        skipped=tuple(skip for skip in plan.skipped if plugins.rules[skip.rule].trace_checks),
+        rules=tuple(filter(watches, plan.rules)),
+        skipped=tuple(skip for skip in plan.skipped if watches(skip.rule)),
     )
 
 

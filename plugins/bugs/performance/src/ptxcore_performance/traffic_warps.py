@@ -46,6 +46,6 @@ def passes(requests: Numbers, size: int) -> tuple[Numbers, Numbers]:
 
 
 def _is_first(ordered: Numbers) -> NDArray[np.bool_]:
-    first = ordered != IDLE
+    first: NDArray[np.bool_] = ordered != IDLE
     first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
     return first
