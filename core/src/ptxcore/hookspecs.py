@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ptxcore.driver import BackendFactory
     from ptxcore.hardware import Assembler, KnownDevice
     from ptxcore.inputs import InputReader, KernelGenerator
+    from ptxcore.porting import Target
     from ptxcore.rules import Rule
     from ptxcore.trace import Tracer
 
@@ -62,6 +63,12 @@ def ptxcore_tracers() -> Iterable[Tracer]:
 @_hookspec
 def ptxcore_inputs() -> Iterable[InputReader | KernelGenerator]:
     """Give readers of files that are not plain PTX, and generators of kernels, with their flags."""
+    raise NotImplementedError
+
+
+@_hookspec
+def ptxcore_targets() -> Iterable[Target]:
+    """Give what `ptxcore port` can port CUDA C++ to."""
     raise NotImplementedError
 
 

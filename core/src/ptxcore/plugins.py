@@ -22,6 +22,7 @@ from ptxcore.driver.backend import BackendFactory
 from ptxcore.errors import PtxcoreError
 from ptxcore.hardware import Assembler, KnownDevice
 from ptxcore.inputs import InputReader, KernelGenerator
+from ptxcore.porting import Target
 from ptxcore.rules import Rule, Severity
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ _Named = TypeVar(
     "Tracer",
     KnownDevice,
     Assembler,
+    Target,
 )
 _SLUG = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _TARGET_SPELLING = re.compile(r"(?:sm_?|compute_)?([0-9]+)\.?([0-9][af]?)")
@@ -59,6 +61,7 @@ class InstalledPlugin:
     tracers: Sequence[str] = ()
     devices: Sequence[str] = ()
     assemblers: Sequence[str] = ()
+    targets: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +88,7 @@ class Plugins:
     tracers: Mapping[str, Tracer] = field(default_factory=dict)  # the first one serves
     devices: Mapping[str, KnownDevice] = field(default_factory=dict)
     assemblers: Mapping[str, Assembler] = field(default_factory=dict)  # the first one serves
+    targets: Mapping[str, Target] = field(default_factory=dict)
     settings: Mapping[str, SettingsTable[object]] = field(default_factory=dict)
     installed: Sequence[InstalledPlugin] = ()
     failures: Sequence[PluginFailure] = ()
@@ -161,6 +165,10 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
     commands = _new(hooks.ptxcore_commands, Command, plugins.commands, "a command")
     devices = _new(hooks.ptxcore_known_devices, KnownDevice, plugins.devices, "a device")
     assemblers = _new(hooks.ptxcore_assemblers, Assembler, plugins.assemblers, "an assembler")
+    targets = _new(hooks.ptxcore_targets, Target, plugins.targets, "a porting target")
+    for name in targets:
+        if name == "all" or not _SLUG.fullmatch(name):  # it is a folder's name too
+            raise PtxcoreError(f"a porting target cannot be named {name!r}")
     settings = _new(hooks.ptxcore_settings, SettingsTable, plugins.settings, "a settings table")
     tracers: dict[str, Tracer] = {}
     if hooks.ptxcore_tracers.get_hookimpls():
@@ -181,6 +189,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         tracers=tuple(tracers),
         devices=tuple(devices),
         assemblers=tuple(assemblers),
+        targets=tuple(targets),
     )
     by_age = sorted(architectures.values(), key=lambda arch: (arch.number, arch.variant))
     return dataclasses.replace(
@@ -194,6 +203,7 @@ def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
         tracers={**plugins.tracers, **tracers},
         devices={**plugins.devices, **devices},
         assemblers={**plugins.assemblers, **assemblers},
+        targets=dict(sorted({**plugins.targets, **targets}.items())),
         settings={**plugins.settings, **settings},
         installed=(*plugins.installed, plugin),
     )

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
 
 def _record(plugin: InstalledPlugin) -> dict[str, object]:
     keys: tuple[str, ...] = ("name", "distribution", "version", "rules", "architectures")
-    keys += ("backends", "inputs", "commands", "tracers", "devices", "assemblers")
+    keys += ("backends", "inputs", "commands", "tracers", "devices", "assemblers", "targets")
     return {key: getattr(plugin, key) for key in keys}
 
 
@@ -42,7 +42,7 @@ def _gifts(plugin: InstalledPlugin) -> str:
     parts = []
     gifts = {"rule": plugin.rules, "architecture": plugin.architectures, "backend": plugin.backends}
     gifts |= {"input": plugin.inputs, "command": plugin.commands, "tracer": plugin.tracers}
-    gifts |= {"device": plugin.devices, "assembler": plugin.assemblers}
+    gifts |= {"device": plugin.devices, "assembler": plugin.assemblers, "target": plugin.targets}
     for noun, names in gifts.items():
         if names:
             shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
