@@ -1,0 +1,1 @@
+"""Reads CUDA C++ for the porting targets: see `unit`, `nodes` and `edits`."""

@@ -1,0 +1,102 @@
+"""Translates one file to HIP."""
+
+from __future__ import annotations
+
+import posixpath
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+
+from ptxcore import Severity
+from ptxcore.porting import OutputFile, SourceFile, Translation
+from ptxcore_frontend.unit import TranslationUnit
+from ptxcore_hip import constructs
+from ptxcore_hip.draft import Draft
+from ptxcore_hip.mappings import SUPPORT_HEADER
+from ptxcore_hip.names import translate_names
+
+_LANGUAGE = ("__global__", "__device__", "__host__", "__constant__", "threadIdx", "dim3")
+# nvcc's own overloads of these come with the support header.
+_OVERLOADED = (
+    "cudaFuncSetAttribute",
+    "cudaFuncGetAttributes",
+    "cudaFuncSetCacheConfig",
+    "cudaStreamWaitEvent",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What the Makefile needs to know of a file."""
+
+    has_main: bool
+    libraries: frozenset[str]
+    needs_support: bool
+    shares_device_code: bool
+
+
+def renamed(path: str) -> str:
+    stem, suffix = posixpath.splitext(path)
+    return stem + {".cu": ".hip", ".cuh": ".hip.h"}.get(suffix, suffix)
+
+
+def translate(source: SourceFile) -> Translation:
+    unit = TranslationUnit(source.content)
+    draft = Draft(unit)
+    for problem in unit.problems:
+        if problem.broken:
+            advice = "mend the source and port it again"
+            draft.note(Severity.ERROR, problem.span.start, problem.name, problem.message, advice)
+    constructs.translate_launches(draft)
+    constructs.translate_arch(draft)
+    constructs.translate_assembly(draft)
+    translate_names(draft, source)
+    draft.needs_support |= not unit.names.isdisjoint(_OVERLOADED)
+    content = _with_headers(draft, source.path)
+    summary = Summary(
+        has_main=_has_main(unit),
+        libraries=frozenset(draft.libraries),
+        needs_support=draft.needs_support,
+        shares_device_code=_shares_device_code(unit),
+    )
+    output = OutputFile(path=renamed(source.path), content=content)
+    return Translation(outputs=[output], notes=list(draft.notes.values()), summary=summary)
+
+
+def _with_headers(draft: Draft, path: str) -> bytes:
+    """nvcc includes its runtime before the first line, and hipcc does not."""
+    unit = draft.unit
+    content = draft.edits.apply()
+    first = unit.directives[0] if unit.directives else None
+    has_runtime = (
+        first is not None
+        and first.name == "include"
+        and b"cuda_runtime.h" in unit.source[first.rest.start : first.rest.end]
+    )
+    is_cuda = path.endswith((".cu", ".cuh")) or not unit.names.isdisjoint(_LANGUAGE)
+    if draft.needs_support:
+        header = f'"{posixpath.relpath(SUPPORT_HEADER.name, posixpath.dirname(path) or ".")}"'
+    elif is_cuda and unit.names and not has_runtime:
+        header = "<hip/hip_runtime.h>"
+    else:
+        return content
+    mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
+    ending = next((end for end in (b"\r\n", b"\n", b"\r") if end in content), b"\n")
+    return b"".join([mark, b"#include ", header.encode(), ending, content[len(mark) :]])
+
+
+def _has_main(unit: TranslationUnit) -> bool:
+    return any(
+        unit.after(span).startswith(b"(") and unit.before(span).endswith((b"int", b"auto", b"void"))
+        for _, span in unit.occurrences(("main",))
+    )
+
+
+def _shares_device_code(unit: TranslationUnit) -> bool:
+    """Whether a device function or variable is declared here and may be defined in another file."""
+    for _, span in unit.occurrences(("__device__", "__constant__", "__managed__")):
+        head = unit.code[span.end : span.end + 400].partition(b"{")[0]
+        declaration, ended, _ = head.partition(b";")
+        is_prototype = ended and declaration.rstrip().endswith(b")") and b"=" not in declaration
+        if is_prototype or unit.before(span).endswith(b"extern"):
+            return True
+    return False
