@@ -1,5 +1,6 @@
 """Warp programs, renamed by the tables, run on a CPU double of HIP at both wavefront widths."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -43,9 +44,23 @@ def test_naive_port_is_wrong_on_64_lanes(width, expected, tmp_path):
     assert output(source, width, tmp_path) == expected
 
 
-def test_header_builds_with_hipcc(tmp_path, monkeypatch):
-    monkeypatch.setenv("HIP_PLATFORM", "amd")
+@pytest.fixture
+def masks(tmp_path):
     path = tmp_path / "masks.cpp"
     source = renamed((HERE / "programs/masks.cu").read_text())
     path.write_text(f'#include "{SUPPORT_HEADER}"\n{source}')
-    subprocess.run(["hipcc", "--offload-arch=gfx90a", "-c", path], cwd=tmp_path, check=True)
+    return path
+
+
+def test_header_builds_with_hipcc(masks, monkeypatch):
+    monkeypatch.setenv("HIP_PLATFORM", "amd")
+    subprocess.run(["hipcc", "--offload-arch=gfx90a", "-c", masks], cwd=masks.parent, check=True)
+
+
+def test_header_compiles_with_recent_hip(masks):
+    folder = os.environ.get("PTXCORE_RECENT_HIP")
+    if not folder:
+        pytest.skip("PTXCORE_RECENT_HIP is not set; see docs/hip.md")
+    flags = ["-xhip", "--offload-arch=gfx90a", "-nogpulib", "-nogpuinc", "-fsyntax-only"]
+    includes = ["-include", "__clang_hip_runtime_wrapper.h", f"-I{folder}"]
+    subprocess.run(["clang++-19", *flags, *includes, masks], check=True)
