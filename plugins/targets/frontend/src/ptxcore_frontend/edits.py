@@ -18,7 +18,7 @@ class Edits:
         self._edits.append((span, text))
 
     def insert(self, offset: int, text: bytes) -> None:
-        """Insertions at one offset keep their order, and precede a replacement that starts there."""
+        """Insertions at one offset keep their order, and precede a replacement there."""
         self.replace(Span(offset, offset), text)
 
     def apply(self) -> bytes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.nodes import Problem, Span
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
     from ptxcore_frontend.unit import TranslationUnit
 
+_SUSPECTS = 50  # each costs a scan of its statement, which may be a table of any length
 _BRACKET = re.compile(rb"[][(){}]")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 _NEVER_VALID = re.compile(
@@ -27,7 +29,6 @@ _NEVER_VALID = re.compile(
 )
 _MACRO_LIKE = re.compile(rb"\b(?:[A-Z][A-Z0-9_]+|_\w+)\b|#")
 _LITERAL = re.compile(rb'" *"')
-_CALL_OR_ASSIGNMENT_END = re.compile(rb"=[^;{}]*[\w)\]]\s*\Z")
 
 
 def problems_in(unit: TranslationUnit) -> Iterator[Problem]:
@@ -83,7 +84,7 @@ def _fault(unit: TranslationUnit, spots: list[tree_sitter.Node]) -> Problem | No
         if all(faults):
             return faults[0]
     always = _LITERAL.sub(lambda match: b"0" * len(match[0]), _compiled(unit, None))
-    for match in _NEVER_VALID.finditer(always):
+    for match in islice(_NEVER_VALID.finditer(always), _SUSPECTS):
         if not _may_be_macro(unit, match.start(), always):
             return _broken(match.start(), f"unexpected `{match[0][-1:].decode()}`")
     return _missing_semicolon(unit, spots, always)
@@ -92,11 +93,12 @@ def _fault(unit: TranslationUnit, spots: list[tree_sitter.Node]) -> Problem | No
 def _missing_semicolon(
     unit: TranslationUnit, spots: list[tree_sitter.Node], always: bytes
 ) -> Problem | None:
-    for spot in spots:
+    for spot in spots[:_SUSPECTS]:
         offset = spot.start_byte
-        if spot.is_missing and spot.type == ";" and not _may_be_macro(unit, offset, always):
-            if _CALL_OR_ASSIGNMENT_END.search(always, _statement_start(always, offset), offset):
-                return _broken(offset, "expected `;`")
+        if not spot.is_missing or spot.type != ";" or _may_be_macro(unit, offset, always):
+            continue
+        if b"=" in always[_statement_start(always, offset) : offset]:
+            return _broken(offset, "expected `;`")
     return None
 
 
@@ -115,7 +117,7 @@ def _may_be_macro(unit: TranslationUnit, offset: int, always: bytes) -> bool:
 
 
 def _compiled(unit: TranslationUnit, first: bool | None) -> bytes:
-    """The code without directives, and with the first branch of each `#if`, its `#else`, or none."""
+    """The code with no directives, and of each `#if` the first branch, the `#else`, or none."""
     kept = bytearray(b" " * len(unit.code))
     taken: list[bool] = []
     offset = 0

@@ -64,9 +64,10 @@ def _uses(unit: TranslationUnit) -> Iterator[tuple[Mapping, Span]]:
         before = unit.before(span)
         if unit.is_member(span):
             mapping = lookup_field(name)
-        elif name == "cuda" and before.endswith(b"thrust::"):
-            mapping = lookup_scope("thrust::cuda")
-            span = Span(unit.code.rindex(b"thrust::", 0, span.start), span.end)
+        elif name == "cuda" and unit.code.endswith(b"thrust::", 0, span.start):
+            if mapping := lookup_scope("thrust::cuda"):
+                yield mapping, Span(span.start - len("thrust::"), span.end)
+            continue
         elif unit.after(span).startswith(b"::") or before.endswith(b"using namespace"):
             mapping = lookup_scope(name) or lookup(name)
         else:
@@ -97,7 +98,7 @@ def _own_header(include: Include, includer: Path, source: SourceFile) -> Path | 
     folders = [includer.parent] if include.quoted else []
     for folder in (*folders, *source.include_dirs):
         path = Path(os.path.normpath(folder / include.name))
-        if os.path.isfile(path) and not os.path.isfile(folder / "cuda_runtime.h"):
+        if path.is_file() and not (folder / "cuda_runtime.h").is_file():
             return path
     return None
 
