@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ptxcore
+from ptxcore import CompileCommand
 from ptxcore_toolkit import tools
 from ptxcore_toolkit.flags import Flags
 
@@ -93,7 +94,8 @@ def test_only_flags_that_decide_the_ptx_are_taken():
     command = (
         "nvcc -isystem=/s -I i -Ux -std=c++20 -dc --use_fast_math -o -Dout -Xptxas -Dno -G -run"
     )
-    flags.take([*command.split(), "-ftz=$(x)", "-arch=native"], Path("/b"))
+    words = [*command.split(), "-ftz=$(x)", "-arch=native"]
+    flags.take(CompileCommand(directory=Path("/b"), arguments=words))
     assert flags.preprocessor == [("-isystem", "/s"), ("-I", "/b/i"), ("-U", "x")]
     assert (flags.nvcc, flags.archs) == (["-std=c++20", "-rdc=true", "-use_fast_math"], [])
 

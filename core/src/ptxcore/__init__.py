@@ -9,10 +9,13 @@ from ptxcore.lazy import lazy_names
 if TYPE_CHECKING:
     from ptxcore.api import architectures, check, check_text, parse_file
     from ptxcore.architecture import Architecture
+    from ptxcore.checking.files import write_atomically
     from ptxcore.checking.names import demangled
     from ptxcore.cli.checker import Checker
     from ptxcore.cli.input_options import generated_input
+    from ptxcore.cli.listing import print_table
     from ptxcore.commands import Command, Meter, SettingsTable
+    from ptxcore.compile_commands import CompileCommand
     from ptxcore.context import Context
     from ptxcore.errors import InputError, PtxcoreError
     from ptxcore.hardware import (
@@ -54,6 +57,7 @@ __all__ = [
     "AssemblyRequest",
     "Checker",
     "Command",
+    "CompileCommand",
     "Context",
     "Failure",
     "FileReport",
@@ -92,16 +96,21 @@ __all__ = [
     "known_devices",
     "parse",
     "parse_file",
+    "print_table",
     "printable",
+    "write_atomically",
 ]
 
 _NAMES_BY_MODULE = {
     "api": "architectures check check_text parse_file",
     "architecture": "Architecture",
+    "checking.files": "write_atomically",
     "checking.names": "demangled",
     "cli.checker": "Checker",
     "cli.input_options": "generated_input",
+    "cli.listing": "print_table",
     "commands": "Command Meter SettingsTable",
+    "compile_commands": "CompileCommand",
     "context": "Context",
     "errors": "InputError PtxcoreError",
     "hardware": "Assembler AssemblyRequest KnownDevice compiled_resources known_devices",

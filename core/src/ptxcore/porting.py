@@ -6,8 +6,9 @@ folders. A `Path` is a place on disk.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ __all__ = [
     "SourceFile",
     "Target",
     "Translation",
+    "targets",
 ]
 
 
@@ -90,12 +92,16 @@ class Translation:
 
 @dataclass(frozen=True, kw_only=True)
 class PortedFile:
-    """A translated source, for `finish`. Its `include_dirs` are as the Makefile needs them."""
+    """A translated source, for `finish`. Its `include_dirs` are as the Makefile needs them.
+
+    `included` says that another file includes it, as some projects do with `.cu` files.
+    """
 
     path: str
     outputs: Sequence[str]
     include_dirs: Sequence[str] = ()
     defines: Sequence[str] = ()
+    included: bool = False
     summary: Any = None
 
 
@@ -106,3 +112,10 @@ class ApiMapping:
     cuda: str
     ported: str | None
     help: str = ""
+
+
+def targets() -> Mapping[str, Target]:
+    """The targets that the installed plugins give, by name."""
+    from ptxcore.checking.jobs import installed_plugins
+
+    return MappingProxyType(installed_plugins().targets)

@@ -40,11 +40,14 @@ def validated(shape: type[_Shape], document: str, path: Path, within: str = "") 
 
 
 def write_whole(path: Path, text: str) -> None:
-    write_pieces(path, [text.encode()])
+    write_atomically(path, [text.encode()])
 
 
-def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
-    """Replace a file in one step, so that no reader, crash or full disk ever sees half of it."""
+def write_atomically(path: Path, pieces: Iterable[bytes]) -> None:
+    """Replace a file in one step, so that no reader, crash or full disk ever sees half of it.
+
+    It makes the folders, follows a link and keeps the permissions. Raises PtxcoreError.
+    """
     try:
         _replace(path, pieces)
     except OSError as error:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ptxcore.checking.files import write_pieces
+from ptxcore.checking.files import write_atomically
 from ptxcore.driver import Buffer
 from ptxcore.running.arrays import Contents
 from ptxcore.running.elements import decoded
@@ -87,7 +87,7 @@ class FilledBuffer:
         fields = {"descr": description, "fortran_order": False, "shape": contents.shape}
         np.lib.format.write_array_header_1_0(header, fields)
         pieces = itertools.chain([header.getvalue()], self._pieces())
-        write_pieces(folder / f"{self.name}.npy", pieces)
+        write_atomically(folder / f"{self.name}.npy", pieces)
 
     def _pieces(self) -> Iterator[bytes]:
         return (self._part(*ends).to_bytes() for ends in self._contents.ranges())

@@ -17,6 +17,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import pydantic
 from pydantic import AfterValidator, PlainSerializer
 
+from ptxcore import PtxcoreError, write_atomically
 from ptxcore.driver import CudaError, DeviceProperties, JitOptions, LaunchConfig, Pointer
 from ptxcore.jit import JitLog
 from ptxcore_mock.calls import METHODS, Call
@@ -40,19 +41,12 @@ def write(recording: Recording, path: str | os.PathLike[str]) -> None:
     data = f'{json.dumps(head)[:-1]}, "calls": [\n{lines}\n]}}\n'.encode()
     if len(data) > MAX_BYTES:
         raise RecordingError(f"cannot write {path}: a recording is limited to {MAX_BYTES} bytes")
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".recording-{os.urandom(8).hex()}.tmp"
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 - never raise
+        raise RecordingError(f"cannot write {path}: it is not a regular file")
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device must stay what it is
-            raise RecordingError(f"cannot write {path}: it is not a regular file")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise RecordingError(f"cannot write {path}: {error.strerror}") from error
+        write_atomically(Path(path), [data])
+    except PtxcoreError as error:
+        raise RecordingError(str(error)) from error
 
 
 def read(path: str | os.PathLike[str]) -> Recording:

@@ -25,6 +25,7 @@ _TARGET = re.compile(rb"^\.target (\w+)", re.MULTILINE)
 
 
 def _read(request: InputRequest) -> Iterator[Input]:
+    from ptxcore import CompileCommand
     from ptxcore_toolkit import database, nvcc
     from ptxcore_toolkit.flags import Flags
 
@@ -35,7 +36,8 @@ def _read(request: InputRequest) -> Iterator[Input]:
     own = [("-I", str(Path(each).absolute())) for each in options.get("--include-path", ())]
     macros = [("-D", each) for each in options.get("--define-macro", ())]
     flags.preprocessor = [*own, *flags.preprocessor, *macros]
-    flags.take([f"-std={each}" for each in options.get("--std", ())], Path.cwd())
+    standards = [f"-std={each}" for each in options.get("--std", ())]
+    flags.take(CompileCommand(directory=Path.cwd(), arguments=standards))
 
     for arch in [request.arch] if request.arch else dict.fromkeys(flags.archs) or [None]:
         ptx, files = nvcc.compile_to_ptx(source, flags, arch, tools.timeout_of(options))
