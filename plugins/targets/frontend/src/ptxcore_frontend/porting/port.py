@@ -1,0 +1,114 @@
+"""`ptxcore port`: checks the request, runs each target, and reports."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from ptxcore import PtxcoreError, write_atomically
+from ptxcore.porting import Target
+from ptxcore_frontend.porting import report, summary
+from ptxcore_frontend.porting.folder import PortFolder
+from ptxcore_frontend.porting.porter import Porter
+from ptxcore_frontend.porting.project import Flags, Project
+from ptxcore_frontend.porting.report import Port
+from ptxcore_frontend.porting.targets import chosen_targets
+from ptxcore_frontend.porting.verify import verify
+
+_DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w ,.]*\))?(=[^\r\n]*)?")
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.dry_run and arguments.verify:
+        raise PtxcoreError("--verify builds what is written, so it cannot go with --dry-run")
+    if arguments.diff and arguments.json:
+        raise PtxcoreError("--diff and --json both print to standard output; choose one")
+    targets = chosen_targets(arguments.target)
+    out = Path(arguments.output)
+    if out.exists() and not out.is_dir():
+        raise PtxcoreError(f"{out}: this is not a folder")
+    ports = _earlier_ports(out, force=arguments.force)
+    database = Path(arguments.compile_commands) if arguments.compile_commands else None
+    project = Project(Path(arguments.input), out, _flags(arguments), database)
+    _refuse_overlap(project, [out / report.FILE_NAME, *(out / target.name for target in targets)])
+    paths = [*(m.path for m in project.members), *map(project.place_of, project.build_files)]
+    if arguments.filter and not any(arguments.filter in path for path in paths):
+        raise PtxcoreError(f"no file in {arguments.input} has '{arguments.filter}' in its path")
+
+    try:
+        for target in targets:
+            _port(project, target, ports, arguments)
+    finally:  # also when interrupted, or the next port would take our files for someone's edits
+        if not arguments.dry_run:
+            write_atomically(out / report.FILE_NAME, [report.as_json(ports.values()).encode()])
+
+    made = [ports[target.name] for target in targets]
+    if arguments.json:
+        print(report.as_json(made), end="")
+    for port in made:
+        summary.print_failures(port, project)
+        if not arguments.json:
+            summary.print_port(
+                port, project, out, verbose=arguments.verbose, dry_run=arguments.dry_run
+            )
+    return max(map(_status, made))
+
+
+def _port(project: Project, target: Target, ports: dict[str, Port], arguments: Namespace) -> None:
+    port = Port(name=target.name, input=arguments.input)
+    earlier = ports.get(target.name, port)
+    port.sha256 = dict(earlier.sha256)
+    ports[target.name] = port
+    path = Path(arguments.output, target.name)
+    porter = Porter(
+        project=project,
+        target=target,
+        port=port,
+        folder=PortFolder(path, port, force=arguments.force, dry_run=arguments.dry_run),
+        show=summary.print_diff if arguments.diff else lambda *_: None,
+    )
+    porter.run(arguments.filter or "", {file.path: file for file in earlier.files})
+    if arguments.verify:
+        port.verification = verify(target, port, project, path)
+
+
+def _earlier_ports(out: Path, *, force: bool) -> dict[str, Port]:
+    try:
+        return report.read(out)
+    except PtxcoreError as error:
+        if force:
+            return {}
+        raise PtxcoreError(f"{error}; --force replaces it, and the port's files") from error
+
+
+def _flags(arguments: Namespace) -> Flags:
+    for folder in arguments.include_dirs:
+        if not Path(folder).is_dir():
+            raise PtxcoreError(f"-I {folder}: there is no such folder")
+    for define in arguments.defines:
+        if not _DEFINE.fullmatch(define):
+            raise PtxcoreError(f"-D {define}: expected NAME or NAME=VALUE, on one line")
+    folders = tuple(Path(folder).resolve() for folder in arguments.include_dirs)
+    return Flags(include_dirs=folders, defines=tuple(arguments.defines))
+
+
+def _refuse_overlap(project: Project, destinations: list[Path]) -> None:
+    origins = [*(member.origin for member in project.members), *project.build_files]
+    inputs = [Path(os.path.realpath(origin)) for origin in origins]
+    for destination in destinations:
+        real = os.path.realpath(destination)
+        if inside := next((path for path in inputs if path.is_relative_to(real)), None):
+            raise PtxcoreError(
+                f"{destination} holds the input {inside}, which a port never changes;"
+                " choose another output folder"
+            )
+
+
+def _status(port: Port) -> int:
+    build = port.verification
+    if any(file.failure for file in port.files) or (build and build.failure):
+        return 2
+    counts = report.counts(port.files)
+    return int(bool(counts["error"] or counts["warning"] or port.kept or (build and build.errors)))
