@@ -1,4 +1,4 @@
-"""Fixtures for the whole suite, and the handling of tests that need NVIDIA's compilers."""
+"""Fixtures for the whole suite, and the handling of tests that need compilers."""
 
 import os
 import shutil
@@ -12,6 +12,8 @@ import pytest
 # NVIDIA's wheels put the compilers here. They are the pinned release, so they go before the
 # system's own.
 WHEEL_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
+# What each marker needs. nvcc preprocesses with the host compiler.
+TOOLS = {"toolkit": ("ptxas", "nvcc", "g++"), "ports": ("hipcc", "make", "g++")}
 
 
 def pytest_configure():
@@ -20,13 +22,12 @@ def pytest_configure():
 
 
 def pytest_runtest_setup(item):
-    if not item.get_closest_marker("toolkit"):
-        return
-    for tool in ("ptxas", "nvcc", "g++"):  # nvcc preprocesses with the host compiler
-        if not shutil.which(tool):
-            # A skip would let CI pass without ever consulting the oracle.
-            stop = pytest.fail if os.environ.get("PTXCORE_REQUIRE_TOOLKIT") else pytest.skip
-            stop(f"{tool} is not installed")
+    for marker, tools in TOOLS.items():
+        for tool in tools if item.get_closest_marker(marker) else ():
+            if not shutil.which(tool):
+                # A skip would let CI pass without ever consulting the oracle.
+                required = os.environ.get(f"PTXCORE_REQUIRE_{marker.upper()}")
+                (pytest.fail if required else pytest.skip)(f"{tool} is not installed")
 
 
 @pytest.fixture(scope="session")

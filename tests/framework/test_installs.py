@@ -38,6 +38,8 @@ def assert_complete(environment, bundled, repository):
         report = environment.ptxcore("analyze", "--no-cache", repository / "examples/triton")
         assert report["analysis"]["kernels"][0]["figures"]["occupancy"]
         assert environment.ptxcore("run", "--kernel", "rmsnorm")["run"]["computed"]
+        program = repository / "tests/programs/05_warp_filter.cu"
+        assert environment.ptxcore("port", "-i", program, "-o", "ported")["targets"][0]["sha256"]
 
     return check
 

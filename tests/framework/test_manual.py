@@ -106,3 +106,13 @@ def test_the_pre_commit_hook_takes_many_files(repository, ptxcore_command):
     done = ptxcore_command(*arguments, *files, "--json", "--no-cache")
     assert (program, done.returncode) == ("ptxcore", 1)
     assert len(json.loads(done.stdout)["files"]) == len(files) > 1
+
+
+def test_the_documented_target_ports(plugin_blocks, add_plugin, ptxcore_command, tmp_path):
+    add_plugin("shout", plugin_blocks["shout.py"])
+    (tmp_path / "k.cu").write_text('#include "k.cuh"\ncudaError_t e;\n')
+    (tmp_path / "k.cuh").touch()
+    assert ptxcore_command("migrate", "-i", "k.cu", "-o", "out").returncode == 0
+    assert (tmp_path / "out/shout/k.cu.txt").read_text() == '#include "k.cuh.txt"\nCUDAError_t e;\n'
+    assert (tmp_path / "out/hip/Makefile").exists()
+    assert "CUDAFree" in ptxcore_command("list-apis", "--target", "shout").stdout

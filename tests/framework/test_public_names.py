@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 
 PUBLIC_MODULES = (
     "ptxcore",
@@ -9,6 +10,7 @@ PUBLIC_MODULES = (
     "ptxcore.flow",
     "ptxcore.driver",
     "ptxcore.jit",
+    "ptxcore.porting",
     "ptxcore.testing",
     "ptxcore.trace",
 )
@@ -29,3 +31,11 @@ def test_plugins_import_only_public_names(repository):
     from_core = {name for name in imported if name.startswith("ptxcore.")}
     assert "ptxcore.Rule" in from_core
     assert not from_core - public - set(PUBLIC_MODULES)
+
+
+def test_only_porting_targets_import_another_plugin(repository):
+    for path in repository.glob("plugins/*/*/src/**/*.py"):
+        _, kind, _, _, own, *_ = path.relative_to(repository).parts
+        text = path.read_text(encoding="utf-8")
+        imported = set(re.findall(r"^ *(?:from|import) (ptxcore_\w+)", text, re.MULTILINE))
+        assert imported <= {own, "ptxcore_frontend" if kind == "targets" else own}, path
