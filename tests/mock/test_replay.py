@@ -144,13 +144,12 @@ def test_a_reformatted_recording_replays(tmp_path, encoding):
 
 
 def test_a_failed_save_keeps_the_old_file(mock, tmp_path, monkeypatch):
-    def disk_full(path, data):
-        path.write_text("half")
+    def disk_full(draft, path):
         raise OSError(28, "No space left on device")
 
     file = tmp_path / "run.json"
     file.write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    monkeypatch.setattr(Path, "replace", disk_full)
     with pytest.raises(RecordingError, match="No space left"):
         mock.save(file)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
