@@ -20,7 +20,8 @@ def ported(content, path="k.cu", folder=Path("absent")):
 def test_launches_count_in_macros_and_inactive_branches_but_not_in_comments():
     unit = TranslationUnit(
         b'// a<<<1,1>>>()\nauto s = "b<<<1,1>>>()";\n#define L(k) \\\n k<<<g(1,2), 3>>>(x, y)\n'
-        b"__global__ void d(int *p, int n) {}\n#if 0\nvoid f() { n::c<T, 2><<<1,2,3,s>>>(); }\n#endif"
+        b"__global__ void d(int *p, int n) {}\n"
+        b"#if 0\nvoid f() { n::c<T, 2><<<1,2,3,s>>>(); }\n#endif"
     )
     macro, inactive = unit.launches
     assert (macro.name, unit.text(macro.grid), len(macro.arguments)) == ("k", "g(1,2)", 2)

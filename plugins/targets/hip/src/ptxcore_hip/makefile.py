@@ -6,6 +6,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from ptxcore import PtxcoreError
 from ptxcore.porting import OutputFile, PortedFile
@@ -46,13 +47,10 @@ def _makefile(files: Sequence[PortedFile]) -> str:
         products = {"app": f"{' '.join(objects.values())}\n{link}"}
     elif mains:
         products = {}
+        helpers = _helpers(sources, mains)
         for main in mains:
             name = _stem(posixpath.splitext(main.path)[0])
-            beside = [
-                objects[file.path]
-                for file in sources
-                if not file.summary.has_main and _nearest(file, main, mains)
-            ]
+            beside = [objects[path] for path in helpers[main.path]]
             name = _stem(main.path) if f"bin/{name}" in products else name
             inputs = " ".join([objects[main.path], *beside])
             products[f"bin/{name}"] = f"{inputs}\n\t@mkdir -p $(@D)\n{link}"
@@ -73,13 +71,18 @@ def _makefile(files: Sequence[PortedFile]) -> str:
     return "\n\n".join(rules) + "\n"
 
 
-def _nearest(helper: PortedFile, main: PortedFile, mains: Sequence[PortedFile]) -> bool:
-    """A source belongs to the programs that share the most folders with it."""
-
-    def shared(program: PortedFile) -> int:
-        return len(posixpath.commonpath([posixpath.dirname(helper.path), program.path]))
-
-    return shared(main) == max(map(shared, mains))
+def _helpers(sources: Sequence[PortedFile], mains: Sequence[PortedFile]) -> dict[str, list[str]]:
+    """By program. A source belongs to the programs that share the most folders with it."""
+    under: dict[PurePosixPath, list[str]] = {}
+    for main in mains:
+        for folder in PurePosixPath(main.path).parents:
+            under.setdefault(folder, []).append(main.path)
+    helpers: dict[str, list[str]] = {main.path: [] for main in mains}
+    for file in sources:
+        if not file.summary.has_main:
+            for program in next(under[f] for f in PurePosixPath(file.path).parents if f in under):
+                helpers[program].append(file.path)
+    return helpers
 
 
 def _compile_rule(file: PortedFile, target: str) -> str:
