@@ -97,3 +97,10 @@ def test_the_makefile_builds_an_app_programs_or_a_library():
     assert "all: libapp.a\n" in makefile({"a.cu": b""})
     with pytest.raises(PtxcoreError, match=r"a\$\(b\)"):
         makefile({"a$(b).cu": main})
+
+
+def test_a_test_for_nvcc_becomes_one_for_hipcc():
+    result = ported(b"#ifdef __CUDACC__\nauto e = make_cudaPos(1, 2, 3);\n#endif\n", "a.h")
+    assert (
+        result.outputs[0].content == b"#ifdef __HIPCC__\nauto e = make_hipPos(1, 2, 3);\n#endif\n"
+    )

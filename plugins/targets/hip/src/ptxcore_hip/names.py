@@ -22,6 +22,14 @@ from ptxcore_hip.mappings import (
     mappings,
 )
 
+_UNLISTED = {
+    "__CUDACC__": Mapping("__CUDACC__", "__HIPCC__", "runtime"),
+    "__NVCC__": Mapping("__NVCC__", "__HIPCC__", "runtime"),
+} | {
+    f"make_cuda{name}": Mapping(f"make_cuda{name}", f"make_hip{name}", "runtime")
+    for name in ("Extent", "Pos", "PitchedPtr")
+}
+
 
 def api_mappings() -> list[ApiMapping]:
     return [ApiMapping(cuda=each.cuda, ported=each.hip, help=each.advice) for each in mappings()]
@@ -50,6 +58,10 @@ def translate_names(draft: Draft, source: SourceFile) -> None:
             _apply(draft, mapping, span, span.start)
 
 
+def _lookup(name: str) -> Mapping | None:
+    return lookup(name) or _UNLISTED.get(name)
+
+
 def _may_be_inherited(mapping: Mapping) -> bool:
     """Any other name is renamed alike where a header declares it and where it is used."""
     return mapping.hip is None or mapping.cuda == "warpSize"
@@ -69,16 +81,16 @@ def _uses(unit: TranslationUnit) -> Iterator[tuple[Mapping, Span]]:
                 yield mapping, Span(span.start - len("thrust::"), span.end)
             continue
         elif unit.after(span).startswith(b"::") or before.endswith(b"using namespace"):
-            mapping = lookup_scope(name) or lookup(name)
+            mapping = lookup_scope(name) or _lookup(name)
         else:
-            mapping = lookup(name)
+            mapping = _lookup(name)
         if mapping:
             yield mapping, span
 
 
 @lru_cache(maxsize=1 << 16)
 def _is_known(name: str) -> bool:
-    return not name[0].isdigit() and bool(lookup(name) or lookup_field(name) or lookup_scope(name))
+    return not name[0].isdigit() and bool(_lookup(name) or lookup_field(name) or lookup_scope(name))
 
 
 def _declarations(
