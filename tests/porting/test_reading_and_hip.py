@@ -10,6 +10,7 @@ from ptxcore_frontend.edits import Edits
 from ptxcore_frontend.nodes import Span
 from ptxcore_frontend.unit import TranslationUnit
 from ptxcore_hip.makefile import support_files
+from ptxcore_hip.mappings import lookup
 from ptxcore_hip.translation import translate
 
 
@@ -67,7 +68,11 @@ def test_own_names_stay_and_unknown_ones_are_marked(tmp_path):
         b"__device__ int g() { return warpSize; }\n",
         folder=tmp_path,
     )
-    assert [(note.line, note.construct) for note in result.notes] == [(2, "cudaNoSuch")]
+    assert {note.construct: note.severity for note in result.notes} == {
+        "cudaNoSuch": "warning",
+        "cudaCheck": "advice",
+        "warpSize": "advice",
+    }
     assert result.outputs[0].content.count(b"TODO(ptxcore)") == 1
     assert result.outputs[0].content.count(b"ptxcore::warpSize") == 1
 
@@ -104,3 +109,10 @@ def test_a_test_for_nvcc_becomes_one_for_hipcc():
     assert (
         result.outputs[0].content == b"#ifdef __HIPCC__\nauto e = make_hipPos(1, 2, 3);\n#endif\n"
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["CU_DEVICE_ATTRIBUTE_TCC_DRIVER", "CUDA_ERROR_MPS_SERVER_NOT_READY", "CUSOLVERRF_X"]
+)
+def test_a_constant_that_hip_lacks_is_known_to_be_cudas(name):
+    assert lookup(name).hip is None

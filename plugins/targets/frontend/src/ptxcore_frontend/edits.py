@@ -12,6 +12,9 @@ class Edits:
         self._source = source
         self._edits: list[tuple[Span, bytes]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._edits)
+
     def replace(self, span: Span, text: bytes) -> None:
         if not 0 <= span.start <= span.end <= len(self._source):
             raise ValueError(f"{span} is not within the {len(self._source)} bytes of the source")

@@ -23,8 +23,8 @@ _SUSPECTS = 50  # each costs a scan of its statement, which may be a table of an
 _BRACKET = re.compile(rb"[][(){}]")
 _CLOSERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 _NEVER_VALID = re.compile(
-    rb"""(?<!operator) (?: [=/%|^?,] | (?<!\+)\+ | (?<!-)- ) \s* ;
-    | (?<![=!<>]) = \s+ =  |  [@`"] """,
+    rb"""(?=[-=/%|^?,+@`"]) (?: (?<!operator) (?: [=/%|^?,] | (?<!\+)\+ | (?<!-)- ) \s* ;
+    | (?<![=!<>]) = \s+ =  |  [@`"] )""",
     re.VERBOSE,
 )
 _MACRO_LIKE = re.compile(rb"\b(?:[A-Z][A-Z0-9_]+|_\w+)\b|#")

@@ -22,14 +22,6 @@ from ptxcore_hip.mappings import (
     mappings,
 )
 
-_UNLISTED = {
-    "__CUDACC__": Mapping("__CUDACC__", "__HIPCC__", "runtime"),
-    "__NVCC__": Mapping("__NVCC__", "__HIPCC__", "runtime"),
-} | {
-    f"make_cuda{name}": Mapping(f"make_cuda{name}", f"make_hip{name}", "runtime")
-    for name in ("Extent", "Pos", "PitchedPtr")
-}
-
 
 def api_mappings() -> list[ApiMapping]:
     return [ApiMapping(cuda=each.cuda, ported=each.hip, help=each.advice) for each in mappings()]
@@ -48,6 +40,7 @@ def translate_names(draft: Draft, source: SourceFile) -> None:
     defined = {define.partition("=")[0] for define in source.defines}
     wanted = {mapping.cuda for mapping, _ in uses if _may_be_inherited(mapping)} - set(own)
     inherited = defined | (_declared_in_headers(unit, source) if wanted else set())
+    spared: set[str] = set()
     for mapping, span in uses:
         scopes = own.get(mapping.cuda, ())
         if unit.is_member(span):
@@ -56,10 +49,12 @@ def translate_names(draft: Draft, source: SourceFile) -> None:
             is_own = any(scope is None or scope.start <= span.start < scope.end for scope in scopes)
         if not (is_own or (mapping.cuda in inherited and _may_be_inherited(mapping))):
             _apply(draft, mapping, span, span.start)
-
-
-def _lookup(name: str) -> Mapping | None:
-    return lookup(name) or _UNLISTED.get(name)
+        elif mapping.cuda not in spared:
+            spared.add(mapping.cuda)
+            message = "left as it is, because the project declares this name itself"
+            draft.note(
+                Severity.ADVICE, span.start, mapping.cuda, message, "nothing, if it is yours"
+            )
 
 
 def _may_be_inherited(mapping: Mapping) -> bool:
@@ -81,16 +76,16 @@ def _uses(unit: TranslationUnit) -> Iterator[tuple[Mapping, Span]]:
                 yield mapping, Span(span.start - len("thrust::"), span.end)
             continue
         elif unit.after(span).startswith(b"::") or before.endswith(b"using namespace"):
-            mapping = lookup_scope(name) or _lookup(name)
+            mapping = lookup_scope(name) or lookup(name)
         else:
-            mapping = _lookup(name)
+            mapping = lookup(name)
         if mapping:
             yield mapping, span
 
 
 @lru_cache(maxsize=1 << 16)
 def _is_known(name: str) -> bool:
-    return not name[0].isdigit() and bool(_lookup(name) or lookup_field(name) or lookup_scope(name))
+    return not name[0].isdigit() and bool(lookup(name) or lookup_field(name) or lookup_scope(name))
 
 
 def _declarations(

@@ -42,16 +42,18 @@ def renamed(path: str) -> str:
 def translate(source: SourceFile) -> Translation:
     unit = TranslationUnit(source.content)
     draft = Draft(unit)
-    for problem in unit.problems:
-        if problem.broken:
-            advice = "mend the source and port it again"
-            draft.note(Severity.ERROR, problem.span.start, problem.name, problem.message, advice)
     constructs.translate_launches(draft)
     constructs.translate_arch(draft)
     constructs.translate_assembly(draft)
     translate_names(draft, source)
+    # Plain C++ is only carried along, and large headers of it would take most of the time.
+    is_cuda = source.path.lower().endswith((".cu", ".cuh")) or not unit.names.isdisjoint(_LANGUAGE)
+    for problem in unit.problems if is_cuda or draft.edits else ():
+        if problem.broken:
+            advice = "mend the source and port it again"
+            draft.note(Severity.ERROR, problem.span.start, problem.name, problem.message, advice)
     draft.needs_support |= not unit.names.isdisjoint(_OVERLOADED)
-    content = _with_headers(draft, source.path)
+    content = _with_headers(draft, source.path, is_cuda=is_cuda)
     summary = Summary(
         has_main=_has_main(unit),
         libraries=frozenset(draft.libraries),
@@ -62,7 +64,7 @@ def translate(source: SourceFile) -> Translation:
     return Translation(outputs=[output], notes=list(draft.notes.values()), summary=summary)
 
 
-def _with_headers(draft: Draft, path: str) -> bytes:
+def _with_headers(draft: Draft, path: str, *, is_cuda: bool) -> bytes:
     """nvcc includes its runtime before the first line, and hipcc does not."""
     unit = draft.unit
     content = draft.edits.apply()
@@ -72,7 +74,6 @@ def _with_headers(draft: Draft, path: str) -> bytes:
         and first.name == "include"
         and b"cuda_runtime.h" in unit.source[first.rest.start : first.rest.end]
     )
-    is_cuda = path.endswith((".cu", ".cuh")) or not unit.names.isdisjoint(_LANGUAGE)
     if draft.needs_support:
         header = f'"{posixpath.relpath(SUPPORT_HEADER.name, posixpath.dirname(path) or ".")}"'
     elif is_cuda and unit.names and not has_runtime:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ptxcore import PtxcoreError, Severity
 
@@ -76,9 +76,13 @@ def as_json(ports: Iterable[Port]) -> str:
     document = {
         "schema": SCHEMA,
         "counts": counts(file for port in listed for file in port.files),
-        "targets": [dataclasses.asdict(port) for port in listed],
+        "targets": listed,
     }
-    return json.dumps(document, indent=2) + "\n"
+    return json.dumps(document, indent=2, default=_fields) + "\n"
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def read(out: Path) -> dict[str, Port]:
