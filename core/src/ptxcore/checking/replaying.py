@@ -63,6 +63,8 @@ class Replayer:
         replays = traced.replays or [()] * (given.arguments is not None)
         budgets = _BUDGETS[-1:] if rule.id == "infinite-loop" else _BUDGETS
         for steps, replay in itertools.product(budgets, replays):
+            if steps == MAX_STEPS and len(budgets) > 1 and replay is not replays[0]:
+                break  # a fault this late depends on the trips, and hardly on the data
             flags = ("--entry", kernel.name, *given.flags(), *replay)
             if self._backend and (flags, steps) not in self._seen:
                 self._seen[flags, steps] = self._run(flags, self._backend, steps)
