@@ -76,7 +76,7 @@ class Run:
         self._observer, self._progress = observer, progress
         self._events: list[Event] = []
         self._reported: set[object] = set()
-        self._blocks_done = self._steps_done = self._steps_shown = 0
+        self._blocks_done = self.steps_done = self._steps_shown = 0
         self._last_step: int | None = None
 
     def execute(self) -> None:
@@ -134,7 +134,7 @@ class Run:
 
     def spent(self, machine: Machine) -> bool:
         """Whether a batch has used up its steps."""
-        steps = self._steps_done + machine.steps
+        steps = self.steps_done + machine.steps
         if self._progress and abs(steps - self._steps_shown) >= _STEPS_PER_PROGRESS:
             self._steps_shown = steps
             self._progress(self._blocks_done, steps)
@@ -144,13 +144,13 @@ class Run:
 
     def finish(self, machine: Machine) -> None:
         self._blocks_done += machine.batch.count
-        self._steps_done += machine.steps
+        self.steps_done += machine.steps
         for last in self.launch.kernel.instructions[-1:]:
             self.emit(End(Site(last), machine.batch, machine.live, 0))
         machine.close()
         self._deliver()
         if self._progress:
-            self._progress(self._blocks_done, self._steps_done)
+            self._progress(self._blocks_done, self.steps_done)
 
     def _deliver(self) -> None:
         events, self._events = self._events, []

@@ -20,7 +20,7 @@ from ptxcore_emulator.engine.doubts import (
     undefined,
 )
 from ptxcore_emulator.engine.storage import UNDEFINED
-from ptxcore_emulator.engine.values import Doubt, Value, choose
+from ptxcore_emulator.engine.values import Doubt, Value, choose, taint_of
 
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.groups import Group
@@ -66,9 +66,7 @@ def store(
     unit, whole = carrier(dtype.itemsize), carrier(reach.size)
     parts = stacked([cast(value.data, unit) for value in values])
     data = parts.view(whole)[..., 0]
-    taint = 0
-    for value in values:
-        taint |= value.taint
+    taint = taint_of(values)
     for place in locate(group, reach, base, offset)[0]:
         storage = place.storage
         index = storage.index(place.offsets, reach.size)

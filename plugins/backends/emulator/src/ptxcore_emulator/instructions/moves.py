@@ -13,7 +13,7 @@ from ptxcore_emulator.engine.heap import HEAP_START
 from ptxcore_emulator.engine.operands import Decode, Decoder, elements, source
 from ptxcore_emulator.engine.spaces import STARTS, WINDOW_BYTES, WINDOWS
 from ptxcore_emulator.engine.specials import require_lone_blocks
-from ptxcore_emulator.engine.values import Value
+from ptxcore_emulator.engine.values import Value, taint_of
 from ptxcore_emulator.instructions.modifiers import take_space
 from ptxcore_emulator.semantics.forms import UNSIGNED, UnmodelledError, dtype_of
 
@@ -67,8 +67,7 @@ def _pack(decoder: Decoder, type_name: str) -> Step:
     def step(group: Group) -> None:
         values = [group.registers[key] for key in keys]
         packed = Value(stacked([cast(value.data, unit) for value in values]).view(whole)[..., 0])
-        for value in values:
-            packed.taint |= value.taint
+        packed.taint = taint_of(values)
         if any(value.doubt for value in values):
             packed.doubt = carried(group, instruction, values)
         write(group.registers, packed)

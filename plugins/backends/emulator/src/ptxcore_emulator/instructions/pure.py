@@ -13,7 +13,7 @@ from ptxcore_emulator.engine.arrays import by_thread, cast
 from ptxcore_emulator.engine.constants import constant
 from ptxcore_emulator.engine.doubts import carried, require_landed
 from ptxcore_emulator.engine.operands import Decoder, elements, register_bytes, source, writer
-from ptxcore_emulator.engine.values import CARRY, Key, Value
+from ptxcore_emulator.engine.values import CARRY, Key, Value, taint_of
 from ptxcore_emulator.instructions.meetings import converged
 from ptxcore_emulator.semantics.forms import UnmodelledError, dtype_of
 from ptxcore_emulator.semantics.table import Operation, operation_for
@@ -97,9 +97,7 @@ def _general(decoder: Decoder, operation: Operation, keys: list[Key]) -> Step:
         registers = group.registers
         values = [registers[key] for key in keys]
         arrays = [cast(value.data, dtype) for value, dtype in zip(values, dtypes, strict=True)]
-        taint, doubt = 0, None
-        for value in values:
-            taint |= value.taint
+        taint, doubt = taint_of(values), None
         if operation.across_warp:
             arrays = [by_thread(array, group.machine.width) for array in arrays]
             # Tiles are padded with rows whose products are thrown away, so doubts end here.

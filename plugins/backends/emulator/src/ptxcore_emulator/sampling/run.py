@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ptxcore_emulator.engine.storage import Storage
     from ptxcore_emulator.sampling.survey import Survey
 
-# Past a launch's steps, loops get one trip each; past twice as many, it is stopped.
+# Past a launch's steps, loops get one trip each; at a little over twice as many, it is stopped.
 STEPS = 2000
 _STEPS_WITHOUT_ARRAYS = 300
 STEPS_WITH_ARGUMENTS = 100_000
@@ -57,7 +57,6 @@ class SampleRun(Run):
         self.brisk_after, self.hurry_after = steps // 2, steps + survey.size
         super().__init__(image, launch, parameters, observer, 2 * (self.hurry_after + STEPS))
         self.wide, self._wary = wide, wary
-        self.steps = 0
         self.pipelined = survey.uses("mbarrier", "cp.async")
         self.record = Record()
         self.ending: Fault | None = None
@@ -85,7 +84,6 @@ class SampleRun(Run):
                 machine.close()
                 raise
             self.out_of_steps |= machine.steps > self.max_steps
-            self.steps += machine.steps
             self.finish(machine)
         for fault in self.faults:
             if fault.rule == "out-of-bounds" and self._rests_on_guessed_bound(fault):

@@ -68,7 +68,9 @@ class Trial:
         return all(self._brought(*pair) for pair in zip(threads, places, strict=False))
 
     def _brought(self, thread: Thread, place: Located) -> bool:
-        masks = {each.start: masks for each, masks in self.record.masks.items()}.get(place.start)
+        masks = next(
+            (m for each, m in self.record.masks.items() if each.start == place.start), None
+        )
         if masks is None:
             return any(each is place for each in self.record.executed())
         row = int(np.ravel_multi_index(thread.block, self.launch.grid, order="F"))
@@ -109,7 +111,7 @@ class Trials:
     @property
     def has_steps(self) -> bool:
         """Whether trials that only add coverage are still worth their cost."""
-        return sum(trial.run.steps for trial in self._done.values()) < _STEPS_FOR_COVERAGE
+        return sum(trial.run.steps_done for trial in self._done.values()) < _STEPS_FOR_COVERAGE
 
     def close(self) -> None:
         """Free the arrays now: `check` keeps the cyclic collector paused."""
