@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ApiMapping",
+    "CompilationUnit",
     "OutputFile",
     "PortNote",
     "PortedFile",
@@ -48,15 +49,33 @@ class Target:
     how_to_install: str
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompilationUnit:
+    """A source that is compiled on its own. It is one object for a whole run, to key caches with.
+
+    `linked_with` gives the other units of the project, nearest first.
+    """
+
+    path: str
+    origin: Path
+    include_dirs: Sequence[Path] = ()
+    defines: Sequence[str] = ()
+    linked_with: Callable[[], Sequence[CompilationUnit]] = tuple
+
+
 @dataclass(frozen=True, kw_only=True)
 class SourceFile:
-    """A source or header, and its flags. Each of `defines` is `NAME` or `NAME=VALUE`."""
+    """A source or header, and its flags. Each of `defines` is `NAME` or `NAME=VALUE`.
+
+    `units` are those that compile it: a source's own, or each that includes a header.
+    """
 
     path: str
     origin: Path
     content: bytes
     include_dirs: Sequence[Path] = ()
     defines: Sequence[str] = ()
+    units: Sequence[CompilationUnit] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

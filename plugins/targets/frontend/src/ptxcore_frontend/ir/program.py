@@ -1,0 +1,101 @@
+"""The device code of one compilation unit.
+
+The `name` of a function, record, constant, alias or module variable is an identifier that no
+other of them has, and that hides no local. It is the source's own name where that is enough, and
+else takes in the scope, template arguments or parameter types, as in `Plus_int_call`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ptxcore_frontend.ir.expressions import Expression
+from ptxcore_frontend.ir.source import Layout, Obstacle, Place
+from ptxcore_frontend.ir.statements import Block
+from ptxcore_frontend.ir.types import Alias, Record, Space, Type
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Constant:
+    """A scalar known when compiling: a `constexpr`, an enumerator, or a macro with no arguments."""
+
+    name: str
+    type: Type
+    value: int | float
+    place: Place
+    spelling: str = ""
+    layout: Layout = field(default_factory=Layout)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Variable:
+    """A local, a parameter, or a variable of the module.
+
+    `alias` is the typedef that its declaration names, perhaps under pointers and arrays.
+    `host_name` is how host code at the end of the unit names a module variable; it is empty for
+    one that host code cannot reach, such as a `static` in a function or a `constexpr` table.
+    `initial` is a module variable's constant value; with none it is zero.
+    """
+
+    name: str
+    type: Type
+    place: Place
+    space: Space = "private"
+    align: int = 0
+    const: bool = False
+    volatile: bool = False
+    restrict: bool = False
+    alias: Alias | None = None
+    host_name: str = ""
+    initial: Expression | None = None
+    layout: Layout = field(default_factory=Layout)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Function:
+    """A kernel or device function; each instantiation of a template is one.
+
+    `body` is None if it has `obstacles`, or if another unit must define its `symbol`.
+    `host_name` names a kernel from host code at the end of the unit, template arguments and all;
+    `host_parameters` are its parameters' types, spelled likewise. `temporaries` are the locals
+    that lowering introduced and that no statement declares. A constructor takes `self` and returns
+    nothing. A `library` function is CUDA's, such as `make_float4`, and not the user's.
+    """
+
+    name: str
+    source_name: str
+    symbol: str
+    place: Place
+    returns: Type
+    parameters: list[Variable] = field(default_factory=list, repr=False)
+    temporaries: list[Variable] = field(default_factory=list, repr=False)
+    body: Block | None = field(default=None, repr=False)
+    obstacles: list[Obstacle] = field(default_factory=list)
+    kernel: bool = False
+    library: bool = False
+    instantiated: bool = False
+    host_name: str = ""
+    host_parameters: tuple[str, ...] = ()
+    max_threads: int | None = None
+    layout: Layout = field(default_factory=Layout)
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Program:
+    """Each list is in source order, and a record follows those that it holds by value.
+
+    `functions` has every kernel, every `__device__` function of the unit's own file that is no
+    template, and all that these call. `obstacles` are those outside any of them. `inactive` gives
+    the byte ranges that the preprocessor skipped in each file. `device_only` is the place of each
+    declaration or definition, template header included, of a function that host code cannot call.
+    """
+
+    functions: list[Function] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    constants: list[Constant] = field(default_factory=list)
+    aliases: list[Alias] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
+    inactive: dict[Path, list[tuple[int, int]]] = field(default_factory=dict)
+    device_only: list[Place] = field(default_factory=list)
