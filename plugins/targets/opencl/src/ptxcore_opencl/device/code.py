@@ -1,0 +1,49 @@
+"""What the host side needs to know of a unit's OpenCL C."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from pathlib import Path
+
+from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.source import Obstacle
+
+SUPPORT_HEADER = Path(__file__).with_name("ptxcore.cl")
+"""Goes before each unit's text, which does not include it."""
+
+BUILD_OPTIONS = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt -w"
+
+
+class Feature(enum.Enum):
+    """Something that not every device has. The value is the extension that gives it."""
+
+    SUB_GROUPS_OF_32 = "cl_intel_required_subgroup_size"
+    SHUFFLES = "cl_khr_subgroup_shuffle"
+    DOUBLES = "cl_khr_fp64"
+    ATOMICS_64 = "cl_khr_int64_base_atomics"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    """A kernel, which is `name` in the text unless it is `blocked`.
+
+    Its arguments are the source's, then a pointer for each of `variables`, then, with
+    `dynamic_shared`, one `local` buffer.
+    """
+
+    function: Function
+    name: str
+    variables: tuple[Variable, ...] = ()
+    dynamic_shared: bool = False
+    blocked: bool = False
+    features: frozenset[Feature] = frozenset()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceCode:
+    """A unit's `.cl` file. `obstacles` are all that the user must be told of its device code."""
+
+    text: str
+    obstacles: tuple[Obstacle, ...]
+    kernels: tuple[Kernel, ...]
