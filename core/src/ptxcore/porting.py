@@ -36,7 +36,8 @@ class Target:
     `rename` gives the path of a source's main output; the command then corrects the `#include`s
     that name it. `translate` is called for each source and header, one at a time, and may raise
     PtxcoreError for one that it cannot port. `finish` gives the Makefile and the support files.
-    `--verify` runs `make` if `compiler` is on PATH, and else prints `how_to_install`.
+    `--verify` runs `make` if `compiler` is on PATH, and else prints `how_to_install`. `lacks` says
+    what must be installed before anything can be translated, or gives None.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Target:
     mappings: Callable[[], Iterable[ApiMapping]]
     compiler: str
     how_to_install: str
+    lacks: Callable[[], str | None] = lambda: None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,6 +70,7 @@ class SourceFile:
     """A source or header, and its flags. Each of `defines` is `NAME` or `NAME=VALUE`.
 
     `units` are those that compile it: a source's own, or each that includes a header.
+    `ported_path` is what `Target.rename` gives, unless another file of the project has that name.
     """
 
     path: str
@@ -76,6 +79,7 @@ class SourceFile:
     include_dirs: Sequence[Path] = ()
     defines: Sequence[str] = ()
     units: Sequence[CompilationUnit] = ()
+    ported_path: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

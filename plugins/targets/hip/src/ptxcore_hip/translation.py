@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from codecs import BOM_UTF8
 from dataclasses import dataclass
 
-from ptxcore import Severity
 from ptxcore.porting import OutputFile, SourceFile, Translation
 from ptxcore_frontend.unit import TranslationUnit
 from ptxcore_hip import constructs
@@ -48,19 +46,17 @@ def translate(source: SourceFile) -> Translation:
     translate_names(draft, source)
     # Plain C++ is only carried along, and large headers of it would take most of the time.
     is_cuda = source.path.lower().endswith((".cu", ".cuh")) or not unit.names.isdisjoint(_LANGUAGE)
-    for problem in unit.problems if is_cuda or draft.edits else ():
-        if problem.broken:
-            advice = "mend the source and port it again"
-            draft.note(Severity.ERROR, problem.span.start, problem.name, problem.message, advice)
+    if is_cuda or draft.edits:
+        draft.note_syntax_errors()
     draft.needs_support |= not unit.names.isdisjoint(_OVERLOADED)
     content = _with_headers(draft, source.path, is_cuda=is_cuda)
     summary = Summary(
-        has_main=_has_main(unit),
+        has_main=draft.has_main,
         libraries=frozenset(draft.libraries),
         needs_support=draft.needs_support,
         shares_device_code=_shares_device_code(unit),
     )
-    output = OutputFile(path=renamed(source.path), content=content)
+    output = OutputFile(path=source.ported_path or renamed(source.path), content=content)
     return Translation(outputs=[output], notes=list(draft.notes.values()), summary=summary)
 
 
@@ -80,16 +76,7 @@ def _with_headers(draft: Draft, path: str, *, is_cuda: bool) -> bytes:
         header = "<hip/hip_runtime.h>"
     else:
         return content
-    mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
-    ending = next((end for end in (b"\r\n", b"\n", b"\r") if end in content), b"\n")
-    return b"".join([mark, b"#include ", header.encode(), ending, content[len(mark) :]])
-
-
-def _has_main(unit: TranslationUnit) -> bool:
-    return any(
-        unit.after(span).startswith(b"(") and unit.before(span).endswith((b"int", b"auto", b"void"))
-        for _, span in unit.occurrences(("main",))
-    )
+    return draft.with_first_line(content, f"#include {header}")
 
 
 def _shares_device_code(unit: TranslationUnit) -> bool:

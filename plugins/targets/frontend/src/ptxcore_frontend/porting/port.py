@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
-from ptxcore import PtxcoreError, write_atomically
+from ptxcore import PtxcoreError, printable, write_atomically
 from ptxcore.porting import Target
 from ptxcore_frontend.porting import report, summary
 from ptxcore_frontend.porting.folder import PortFolder
@@ -37,6 +39,10 @@ def run(arguments: Namespace) -> int:
     if arguments.filter and not any(arguments.filter in path for path in paths):
         raise PtxcoreError(f"no file in {arguments.input} has '{arguments.filter}' in its path")
 
+    lacking = {target.name: need for target in targets if (need := target.lacks())}
+    targets = [target for target in targets if target.name not in lacking]
+    if not targets:
+        raise PtxcoreError("; ".join(_needs(lacking)))
     try:
         for target in targets:
             _port(project, target, ports, arguments)
@@ -53,7 +59,18 @@ def run(arguments: Namespace) -> int:
             summary.print_port(
                 port, project, out, verbose=arguments.verbose, dry_run=arguments.dry_run
             )
-    return max(map(_status, made))
+    # Someone who only wants HIP should not have to install what the other targets need.
+    named = not lacking.keys().isdisjoint(",".join(arguments.target or ()).split(","))
+    for need in _needs(lacking):
+        print(f"ptxcore: {'error' if named else 'note'}: {printable(need)}", file=sys.stderr)
+    return 2 if named else max(map(_status, made))
+
+
+def _needs(lacking: dict[str, str]) -> Iterator[str]:
+    """Each missing dependency once, with the targets that wait for it."""
+    for need in dict.fromkeys(lacking.values()):
+        names = ", ".join(name for name, each in lacking.items() if each == need)
+        yield f"not ported to {names}: {need}"
 
 
 def _port(project: Project, target: Target, ports: dict[str, Port], arguments: Namespace) -> None:

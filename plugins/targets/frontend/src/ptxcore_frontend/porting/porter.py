@@ -77,6 +77,8 @@ class Porter:
             content=content,
             include_dirs=(*member.flags.include_dirs, *member.flags.system_dirs),
             defines=member.flags.defines,
+            units=self.project.units_of(member),
+            ported_path=renames.new_path[member],
         )
         translation = self.target.translate(source)
         return dataclasses.replace(

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ptxcore import CompileCommand, InputError
+from ptxcore.porting import CompilationUnit
 from ptxcore_frontend.porting import walk
 from ptxcore_frontend.porting.build_files import is_build_file
 from ptxcore_frontend.porting.includes import directives
@@ -92,6 +94,31 @@ class Project:
 
         own = [self.place_of(d) if is_carried(d) else d.as_posix() for d in flags.include_dirs]
         return [*own, *(folder.as_posix() for folder in flags.system_dirs)]
+
+    def units_of(self, member: Member) -> Sequence[CompilationUnit]:
+        """A source's own unit, or those that include a header, however indirectly."""
+        return self._units.get(member, ())
+
+    @functools.cached_property
+    def _units(self) -> dict[Member, list[CompilationUnit]]:
+        units: dict[Member, list[CompilationUnit]] = {}
+        every: list[CompilationUnit] = []
+        for source in self.members:
+            if source.included or source.origin.suffix.lower() not in walk.UNITS:
+                continue
+            reached = with_headers([source])
+            flags = source.flags
+            unit = CompilationUnit(
+                path=source.path,
+                origin=source.origin,
+                include_dirs=(*flags.include_dirs, *flags.system_dirs, *_guessed_dirs(reached)),
+                defines=flags.defines,
+                linked_with=functools.partial(_nearest, source.path, every),
+            )
+            every.append(unit)
+            for member in reached:
+                units.setdefault(member, []).append(unit)
+        return units
 
     def _follow_includes(self) -> None:
         """Sources go first, so that a header takes the flags of the first that includes it."""
@@ -181,6 +208,24 @@ def with_headers(members: Iterable[Member]) -> set[Member]:
         found |= new
         pending += new
     return found
+
+
+def _guessed_dirs(members: Iterable[Member]) -> list[Path]:
+    """The -I folders with which a compiler finds the headers that were found by name."""
+    folders = {
+        member.includes[spelling].origin.parents[header_name(spelling).count("/")]
+        for member in members
+        for spelling in member.guessed
+    }
+    return sorted(folders)
+
+
+def _nearest(path: str, units: Sequence[CompilationUnit]) -> list[CompilationUnit]:
+    def distance(unit: CompilationUnit) -> tuple[int, int]:
+        shared = posixpath.commonpath([posixpath.dirname(path), posixpath.dirname(unit.path)])
+        return -len(shared), unit.path.count("/")
+
+    return sorted((unit for unit in units if unit.path != path), key=distance)
 
 
 def _first_file(name: str, folders: Sequence[Path]) -> Path | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ptxcore import Severity
@@ -15,8 +16,13 @@ from ptxcore_frontend.porting.project import Member, Project, header_name
 class Renames:
     def __init__(self, project: Project, target: Target) -> None:
         self._project = project
-        self._new_path = {member: target.rename(member.path) for member in project.members}
-        self._paths = set(self._new_path.values())
+        self.new_path = {member: target.rename(member.path) for member in project.members}
+        claims = Counter(self.new_path.values())
+        for member, path in self.new_path.items():
+            if claims[path] > 1 and path != member.path:  # as when k.cu is beside k.cpp
+                stem, suffix = posixpath.splitext(member.path)
+                self.new_path[member] = target.rename(f"{stem}_{suffix[1:]}{suffix}")
+        self._paths = set(self.new_path.values())
 
     def applied(self, output: OutputFile, member: Member) -> OutputFile:
         if not member.includes:
@@ -25,7 +31,7 @@ class Renames:
         pieces, done = [], 0
         for spelling, start, end in directives(output.content):
             if header := member.includes.get(spelling):
-                new = self._respelt(spelling, self._new_path[header], output.path, folders)
+                new = self._respelt(spelling, self.new_path[header], output.path, folders)
                 pieces += [output.content[done:start], os.fsencode(new)]
                 done = end
         return OutputFile(path=output.path, content=b"".join([*pieces, output.content[done:]]))

@@ -1,0 +1,124 @@
+"""A port's Makefile: `app` for one `main`, a program each for several, a library for none."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ptxcore import PtxcoreError
+from ptxcore.porting import OutputFile, PortedFile
+
+# hipcc hands its arguments to a shell, which would run what these quote or expand.
+_UNSAFE = re.compile(r"[^\w ./+,@\x80-\U0010ffff-]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain:
+    """`settings` are the Makefile's first lines, and `driver` compiles C++ and links.
+
+    `embedded` gives a file's output, if it has one, that goes into its object as bytes: the
+    source then has `#include GPURT_EMBEDDED` in an array's initialiser.
+    """
+
+    compiler: str
+    settings: str
+    driver: str
+    c_compiler: str = "$(CC)"
+    sources: tuple[str, ...] = (".c", ".cc", ".cpp", ".cxx", ".c++")
+    embedded: Callable[[PortedFile], str | None] = lambda _: None
+
+
+def makefile(files: Sequence[PortedFile], toolchain: Toolchain) -> OutputFile:
+    """A file's first output is what is compiled, and its summary has `has_main`."""
+    text = _Writer(toolchain).text(files)
+    return OutputFile(path="Makefile", content=text.encode(errors="surrogateescape"))
+
+
+@dataclass(frozen=True)
+class _Writer:
+    tools: Toolchain
+
+    def text(self, files: Sequence[PortedFile]) -> str:
+        sources = [f for f in files if f.outputs[0].endswith(self.tools.sources) and not f.included]
+        objects = {file.path: f"{self._stem(file.outputs[0])}.o" for file in sources}
+        embedded = [f"{self._stem(path)}.inc" for path in map(self.tools.embedded, sources) if path]
+        products = self._products(sources, objects)
+        headers = [self._target(file.outputs[0]) for file in files if file.path not in objects]
+        rules = [
+            self.tools.settings.rstrip(),
+            f".SUFFIXES:\n.PHONY: all clean\nHEADERS = {' '.join(headers)}",
+            f"all: {' '.join(products)}",
+            *(f"{name}: {rule}" for name, rule in products.items()),
+            *(self._compile_rule(file, objects[file.path]) for file in sources),
+            f"clean:\n\t$(RM) {' '.join([*products, *objects.values(), *embedded])}",
+        ]
+        return "\n\n".join(rules) + "\n"
+
+    def _products(self, sources: Sequence[PortedFile], objects: dict[str, str]) -> dict[str, str]:
+        mains = [file for file in sources if file.summary.has_main]
+        link = f"\t{self.tools.driver} $(LDFLAGS) $^ $(LDLIBS) -o $@"
+        everything = " ".join(objects.values())
+        if not mains:
+            return {"libapp.a": f"{everything}\n\t$(RM) $@\n\t$(AR) rcs $@ $^"}
+        if len(mains) == 1:
+            return {"app": f"{everything}\n{link}"}
+        products: dict[str, str] = {}
+        helpers = _helpers(sources, mains)
+        for main in mains:
+            name = self._stem(posixpath.splitext(main.path)[0])
+            name = self._stem(main.path) if f"bin/{name}" in products else name
+            inputs = " ".join(objects[path] for path in (main.path, *helpers[main.path]))
+            products[f"bin/{name}"] = f"{inputs}\n\t@mkdir -p $(@D)\n{link}"
+        return products
+
+    def _compile_rule(self, file: PortedFile, target: str) -> str:
+        source = file.outputs[0]
+        words = [f"-I{self._checked(folder)}" for folder in file.include_dirs]
+        words += [f"-D{define}" for define in file.defines]
+        if unsafe := next((word for word in words if re.search(r"[\r\n`$]", word)), None):
+            raise PtxcoreError(f"{self.tools.compiler} cannot be given the flag {unsafe!r}")
+        command = f"{self.tools.driver} $(CXXFLAGS)"
+        if source.endswith(".c"):
+            command = f"{self.tools.c_compiler} $(CFLAGS)"
+        inputs, steps = [self._target(source)], ["@mkdir -p $(@D)"]
+        if embedded := self.tools.embedded(file):
+            listing = f"{self._stem(embedded)}.inc"
+            inputs.append(self._target(embedded))
+            steps.append(
+                f"od -An -v -tu1 {shlex.quote(f'./{embedded}')} | sed 's/[0-9][0-9]*/&,/g'"
+                f" > {shlex.quote(listing)}"
+            )
+            words += ["-iquote.", f'-DGPURT_EMBEDDED="{listing}"']
+        steps.append(f"{command} $(CPPFLAGS) {shlex.join([*words, '-c', f'./{source}'])} -o $@")
+        return "\n\t".join([f"{target}: {' '.join(inputs)} $(HEADERS)", *steps])
+
+    def _checked(self, path: str) -> str:
+        if found := _UNSAFE.search(path):
+            tools = f"make and {self.tools.compiler}"
+            raise PtxcoreError(f"{tools} cannot take the {found[0]!r} in {path!r}; rename it")
+        return path
+
+    def _target(self, path: str) -> str:
+        return self._checked(path).replace(" ", "\\ ")
+
+    def _stem(self, path: str) -> str:
+        """A name for what is built from `path`, which needs no quoting."""
+        return re.sub("^[-@]", r"_\g<0>", self._checked(path)).replace(" ", "_20")
+
+
+def _helpers(sources: Sequence[PortedFile], mains: Sequence[PortedFile]) -> dict[str, list[str]]:
+    """By program. A source belongs to the programs that share the most folders with it."""
+    under: dict[PurePosixPath, list[str]] = {}
+    for main in mains:
+        for folder in PurePosixPath(main.path).parents:
+            under.setdefault(folder, []).append(main.path)
+    helpers: dict[str, list[str]] = {main.path: [] for main in mains}
+    for file in sources:
+        if not file.summary.has_main:
+            for program in next(under[f] for f in PurePosixPath(file.path).parents if f in under):
+                helpers[program].append(file.path)
+    return helpers
