@@ -13,21 +13,39 @@ import pytest
 # system's own.
 WHEEL_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 # What each marker needs. nvcc preprocesses with the host compiler.
-TOOLS = {"toolkit": ("ptxas", "nvcc", "g++"), "ports": ("hipcc", "make", "g++")}
+TOOLS = {"toolkit": ("ptxas", "nvcc", "g++"), "ports": ("hipcc", "icpx", "make", "g++")}
+# Where `.ci/toolchains` installs the compilers and runtimes of the porting targets.
+TOOLCHAINS = Path(
+    os.environ.get("PTXCORE_TOOLCHAINS", Path(__file__).parent.parent / "build" / "toolchains")
+)
 
 
 def pytest_configure():
     if WHEEL_TOOLS.is_dir():
         os.environ["PATH"] = f"{WHEEL_TOOLS}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PATH"] += f"{os.pathsep}{TOOLCHAINS / 'intel' / 'bin'}"
+
+
+def give_up(marker, reason):
+    # A skip would let CI pass without ever consulting the oracle.
+    required = os.environ.get(f"PTXCORE_REQUIRE_{marker.upper()}")
+    (pytest.fail if required else pytest.skip)(reason)
 
 
 def pytest_runtest_setup(item):
     for marker, tools in TOOLS.items():
         for tool in tools if item.get_closest_marker(marker) else ():
             if not shutil.which(tool):
-                # A skip would let CI pass without ever consulting the oracle.
-                required = os.environ.get(f"PTXCORE_REQUIRE_{marker.upper()}")
-                (pytest.fail if required else pytest.skip)(f"{tool} is not installed")
+                give_up(marker, f"{tool} is not installed")
+
+
+@pytest.fixture(params=["pocl", "intel"], scope="session")
+def opencl_runtime(request):
+    """An environment in which a program sees one OpenCL runtime; each hides some faults."""
+    vendors = TOOLCHAINS / request.param / "etc" / "OpenCL" / "vendors"
+    if not vendors.is_dir():
+        give_up("ports", f"{vendors} is missing; run .ci/toolchains")
+    return os.environ | {"OCL_ICD_VENDORS": str(vendors)}
 
 
 @pytest.fixture(scope="session")
