@@ -1,0 +1,9 @@
+"""CUDA's headers as this package reads them, and the parts of them that a port carries.
+
+Parse with `-x cuda --cuda-device-only -nocudainc -isystem INCLUDE_DIR -include PRELUDE`.
+"""
+
+from ptxcore_frontend.library.files import INCLUDE_DIR, PRELUDE
+from ptxcore_frontend.library.primitives import PRIMITIVES, PrimitiveInfo, primitive_name
+
+__all__ = ["INCLUDE_DIR", "PRELUDE", "PRIMITIVES", "PrimitiveInfo", "primitive_name"]
