@@ -14,6 +14,7 @@ import pytest
 WHEEL_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 # What each marker needs. nvcc preprocesses with the host compiler.
 TOOLS = {"toolkit": ("ptxas", "nvcc", "g++"), "ports": ("hipcc", "icpx", "make", "g++")}
+OPENCL_RUNTIMES = ("pocl", "intel")
 # Where `.ci/toolchains` installs the compilers and runtimes of the porting targets.
 TOOLCHAINS = Path(
     os.environ.get("PTXCORE_TOOLCHAINS", Path(__file__).parent.parent / "build" / "toolchains")
@@ -39,13 +40,23 @@ def pytest_runtest_setup(item):
                 give_up(marker, f"{tool} is not installed")
 
 
-@pytest.fixture(params=["pocl", "intel"], scope="session")
-def opencl_runtime(request):
-    """An environment in which a program sees one OpenCL runtime; each hides some faults."""
-    vendors = TOOLCHAINS / request.param / "etc" / "OpenCL" / "vendors"
+def seeing_only(runtime):
+    vendors = TOOLCHAINS / runtime / "etc" / "OpenCL" / "vendors"
     if not vendors.is_dir():
         give_up("ports", f"{vendors} is missing; run .ci/toolchains")
     return os.environ | {"OCL_ICD_VENDORS": str(vendors)}
+
+
+@pytest.fixture(params=OPENCL_RUNTIMES, scope="session")
+def opencl_runtime(request):
+    """An environment in which a program sees one OpenCL runtime; each hides some faults."""
+    return seeing_only(request.param)
+
+
+@pytest.fixture(scope="session")
+def opencl_runtimes():
+    """Each of those environments, for a test that builds once."""
+    return [seeing_only(runtime) for runtime in OPENCL_RUNTIMES]
 
 
 @pytest.fixture(scope="session")
