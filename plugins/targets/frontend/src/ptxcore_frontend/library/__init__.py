@@ -4,6 +4,24 @@ Parse with `-x cuda --cuda-device-only -nocudainc -isystem INCLUDE_DIR -include 
 """
 
 from ptxcore_frontend.library.files import INCLUDE_DIR, PRELUDE
+from ptxcore_frontend.library.ported import (
+    PARTS,
+    ported_file,
+    ported_header,
+    ported_names,
+    ported_parts,
+)
 from ptxcore_frontend.library.primitives import PRIMITIVES, PrimitiveInfo, primitive_name
 
-__all__ = ["INCLUDE_DIR", "PRELUDE", "PRIMITIVES", "PrimitiveInfo", "primitive_name"]
+__all__ = [
+    "INCLUDE_DIR",
+    "PARTS",
+    "PRELUDE",
+    "PRIMITIVES",
+    "PrimitiveInfo",
+    "ported_file",
+    "ported_header",
+    "ported_names",
+    "ported_parts",
+    "primitive_name",
+]

@@ -46,6 +46,10 @@ __device__ long labs(long);
 __device__ long long llabs(long long);
 PTXCORE_OVERLOADS(abs, long long, long long)
 
+// Rough forms of expf and the like, which may stand in for them.
+__device__ float __expf(float), __exp10f(float), __logf(float), __log2f(float), __log10f(float);
+__device__ float __sinf(float), __cosf(float), __tanf(float), __powf(float, float);
+
 // CUDA gives host code these too.
 extern "C" {
 float rsqrtf(float) noexcept;

@@ -24,7 +24,10 @@
 
 // Declared ahead of <math.h>, so that device code calls these and not the constexpr ones there.
 #include "libm.h"
+#include "more_math.h"
 
+#include <assert.h>
+#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <stddef.h>
@@ -33,8 +36,14 @@
 #include <string.h>
 #include <time.h>
 
+#include <new>
+#include <utility>
+
 #include "vectors.h"
 #include "primitives.h"
 #include "scalars.h"
-#include "intrinsics.h"
+#include "conversions.h"
+#include "integers.h"
+#include "accesses.h"
+#include "warps.h"
 #include "runtime.h"

@@ -73,10 +73,6 @@ PTXCORE_MIN_MAX(long) PTXCORE_MIN_MAX(unsigned long)
 PTXCORE_MIN_MAX(long long) PTXCORE_MIN_MAX(unsigned long long)
 #undef PTXCORE_MIN_MAX
 
-// Rough forms of expf and the like, which may stand in for them.
-__device__ float __expf(float), __exp10f(float), __logf(float), __log2f(float), __log10f(float);
-__device__ float __sinf(float), __cosf(float), __tanf(float), __powf(float, float);
-
 // Bits set, and leading zero bits: 32 or 64 for zero.
 __device__ int __popc(unsigned), __popcll(unsigned long long);
 __device__ int __clz(int), __clzll(long long);

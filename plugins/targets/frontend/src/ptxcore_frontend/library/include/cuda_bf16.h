@@ -1,0 +1,2 @@
+#include "ptxcore/bfloat16.h"
+#include "ptxcore/half.h"
