@@ -17,12 +17,7 @@ struct kernel_entry {
 };
 
 // With explicit parameter types, this picks one of several overloads.
-template <class... Parameters>
-const void *address_of(detail::exactly<void (*)(launch, Parameters...)> kernel) {
-  return reinterpret_cast<const void *>(kernel);
-}
-
-template <class Kernel> const void *address_of(Kernel *kernel) {
+template <class... Parameters> const void *address_of(void (*kernel)(launch, Parameters...)) {
   return reinterpret_cast<const void *>(kernel);
 }
 

@@ -36,6 +36,8 @@ struct device_properties {
   int deviceOverlap, asyncEngineCount, concurrentKernels, streamPrioritiesSupported;
   int cooperativeLaunch, cooperativeMultiDeviceLaunch, computePreemptionSupported;
   int kernelExecTimeoutEnabled, tccDriver, isMultiGpuBoard, pciBusID, pciDeviceID, pciDomainID;
+  int hostNativeAtomicSupported, globalL1CacheSupported, localL1CacheSupported;
+  int accessPolicyMaxWindowSize, multiGpuBoardGroupID;
   int maxTexture1D, maxTexture2D[2], maxTexture3D[3];
   int maxTexture1DLayered[2], maxTexture2DLayered[3];
 };
