@@ -1,0 +1,376 @@
+"""Prints expressions. A conversion that C makes by itself, to the same effect, is left out."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
+from ptxcore_opencl.device import literals, primitives
+from ptxcore_opencl.device.effects import has_effects, order_matters
+from ptxcore_opencl.device.frame import Frame, is_null
+from ptxcore_opencl.device.records import gaps
+from ptxcore_opencl.device.spelling import GENERIC, LOCAL
+from ptxcore_opencl.device.survey import pointee, size
+from ptxcore_opencl.device.wrapping import (
+    ASSIGNMENT,
+    BREAK,
+    CONDITIONAL,
+    POSTFIX,
+    Text,
+    call,
+    cast,
+    group,
+    infix,
+    listed,
+    prefixed,
+    sequence,
+)
+
+_INDEX_FUNCTIONS = {
+    "threadIdx": "get_thread_id",
+    "blockDim": "get_block_size",
+    "blockIdx": "get_group_id",
+    "gridDim": "get_num_groups",
+}
+_SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
+
+
+class Expressions:
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.spelling = frame, frame.spelling
+
+    def text(self, value: ex.Expression) -> Text:
+        """An expression of the value's own type, but that one narrower than `int` may be wider."""
+        match value:
+            case ex.Number():
+                if isinstance(value.type, Pointer) and value.value:
+                    return cast(self.spelling.of(value.type), Text(hex(int(value.value))))
+                return literals.number(value.value, value.type, value.spelling)
+            case ex.String():
+                return Text(self.spelling.string(value.value))
+            case ex.Named():
+                return Text(self.spelling.name(value.constant))
+            case ex.Use() | ex.Deref():
+                if pointer := self._pointer_to(value):
+                    return prefixed("*", pointer)
+                assert isinstance(value, ex.Use)
+                return Text(self.frame.name(value.variable))
+            case ex.ThreadIndex():
+                wide = value.name in ("blockIdx", "gridDim")
+                return cast("uint", _index(value)) if wide else _index(value)
+            case ex.Member():
+                assert isinstance(value.record.type, Record)
+                field = self.spelling.field(value.record.type, value.field)
+                if pointer := self._pointer_to(value.record):
+                    return Text(f"{pointer.within(POSTFIX)}->{field}")
+                return Text(f"{self.text(value.record).within(POSTFIX)}.{field}")
+            case ex.Index():
+                base = self.text(value.base).within(POSTFIX)
+                return Text(f"{base}[{self._offset(value.index).code}]")
+            case ex.AddressOf():
+                return self._address(value)
+            case ex.Unary(operator="!"):
+                return prefixed("!", self.condition(value.operand))
+            case ex.Unary():
+                return prefixed(value.operator, self._promoted(value.operand))
+            case ex.Binary():
+                return self._binary(value)
+            case ex.Assign():
+                return self._assign(value)
+            case ex.Step():
+                operator, target = "++" if value.delta > 0 else "--", self.text(value.target)
+                if value.postfix:
+                    return Text(target.within(POSTFIX) + operator)
+                return prefixed(operator, target)
+            case ex.Conditional():
+                return self.choice(value, *self._operands(value.then, value.otherwise))
+            case ex.Cast():
+                return self._cast(value)
+            case ex.Aggregate():
+                code = self.initial(value)
+                return Text(f"({self.spelling.of(value.type)}){code}" if code[0] == "{" else code)
+            case ex.Call():
+                return self._call(value)
+            case ex.Primitive():
+                return primitives.text(value, self)
+
+    def exact(self, value: ex.Expression) -> Text:
+        """For an argument that chooses an overload."""
+        if isinstance(value, ex.Cast) and _is_narrow(value.operand.type):
+            return cast(self.spelling.of(value.type), self.text(value.operand))
+        return self.text(value)
+
+    def stored(self, value: ex.Expression, space: str = GENERIC) -> Text:
+        """For a place that converts what it is given; a pointer there points into `space`."""
+        if isinstance(value.type, Pointer):
+            if is_null(value):
+                return Text("NULL")
+            if isinstance(value, ex.Cast) and value.implicit and value.type.to == Void():
+                value = value.operand
+            if space in (GENERIC, self.frame.space(value)):
+                return self.text(value)
+            target = Pointer(pointee(value.type) or Void())
+            kind = value.type if isinstance(value.type, Pointer) else target
+            return cast(self.spelling.of(kind, space), self._generic(value))
+        value = _bare(value)
+        if isinstance(value, ex.ThreadIndex):
+            return _index(value)
+        return self._assigned_literal(value) or self.text(value)
+
+    def _assigned_literal(self, value: ex.Expression) -> Text | None:
+        if isinstance(value, ex.Number) and isinstance(value.type, Int) and not value.spelling:
+            return literals.number(value.value, INT) if 0 <= value.value < 1 << 31 else None
+        return None
+
+    def condition(self, value: ex.Expression) -> Text:
+        if isinstance(value, ex.Cast) and isinstance(value.operand.type, Int | Pointer | Bool):
+            return self.text(value.operand if isinstance(value.type, Bool) else value)
+        return self.text(value)
+
+    def choice(self, value: ex.Conditional, then: Text, otherwise: Text) -> Text:
+        test = self.condition(value.condition).within(CONDITIONAL + 1)
+        arms = f"? {then.within(CONDITIONAL + 1)}{BREAK}: {otherwise.within(CONDITIONAL)}"
+        return Text(group(f"{test}{BREAK}{arms}"), CONDITIONAL)
+
+    def initial(self, value: ex.Expression, kind: Type | None = None, space: str = GENERIC) -> str:
+        """What follows the `=` of a declaration of the type `kind`."""
+        if isinstance(kind, Array) and isinstance(value, ex.String):
+            return literals.string(value.value)
+        if isinstance(value.type, Array) and not isinstance(value, ex.Aggregate):
+            value = _element_by_element(value, value.type)
+        if not isinstance(value, ex.Aggregate):
+            return self.stored(value, space).within(ASSIGNMENT)
+        if isinstance(value.type, Array):
+            items = [self.initial(item, value.type.of) for item in value.items]
+            return f"{{{listed(items or ['0'])}}}"
+        record = value.type
+        assert isinstance(record, Record)
+        named, items = any(gaps(record)), []
+        for field, item in zip(record.fields, value.items, strict=False):
+            if record.union:
+                field = next((f for f in record.fields if f.type == item.type), field)  # noqa: PLW2901
+            label = f".{self.spelling.field(record, field)} = " * (named or record.union)
+            inner = self.spelling.field_space(record, field)
+            items.append(label + self.initial(item, field.type, inner))
+        if native := self.spelling.survey.native_name(record):
+            zeros = ["0"] * (len(record.fields) - len(items) if items else 1)
+            return f"({native})({listed(items + zeros)})"
+        return f"{{{listed(items or ['0'])}}}"
+
+    def _pointer_to(self, place: ex.Expression) -> Text | None:
+        """The pointer that `place` is printed as the target of, if any."""
+        if isinstance(place, ex.Deref):
+            return self.text(place.pointer)
+        passed = isinstance(place, ex.Use) and place.variable in self.frame.by_pointer
+        if passed and isinstance(place, ex.Use) and not isinstance(place.type, Array):
+            return Text(self.frame.name(place.variable))
+        return None
+
+    def _address(self, value: ex.AddressOf) -> Text:
+        place = value.operand
+        if pointer := self._pointer_to(place):
+            return pointer
+        if isinstance(place, ex.Use) and place.variable in self.frame.by_pointer:
+            return cast(self.spelling.of(value.type, self.frame.space(value)), self.text(place))
+        address = prefixed("&", self.text(place))
+        if self._is_byte_for_bool(place):
+            return cast(self.spelling.of(value.type, self.frame.space(value)), address)
+        return address
+
+    def _is_byte_for_bool(self, place: ex.Expression) -> bool:
+        return isinstance(place, ex.Member) and self.spelling.is_stored_as_byte(
+            place.record.type, place.field
+        )
+
+    def _generic(self, pointer: ex.Expression) -> Text:
+        if self.frame.space(pointer) == GENERIC:
+            return self.text(pointer)
+        kind = Pointer(pointer.type.of) if isinstance(pointer.type, Array) else pointer.type
+        return cast(self.spelling.of(kind), self.text(pointer))
+
+    def _offset(self, value: ex.Expression) -> Text:
+        bare = _bare(value)
+        widened = isinstance(bare.type, Int) and size(bare.type) < size(value.type)
+        value = bare if widened else value
+        return _index(value) if isinstance(value, ex.ThreadIndex) else self.text(value)
+
+    def _promoted(self, value: ex.Expression) -> Text:
+        bare = _bare(value)
+        return self.text(bare if _usual(bare.type, INT) == value.type else value)
+
+    def _operands(self, left: ex.Expression, right: ex.Expression) -> tuple[Text, Text]:
+        if isinstance(left.type, Pointer):
+            if self.frame.common_space(left, right) == GENERIC:
+                return self._generic(left), self._generic(right)
+            return self.stored(left), self.stored(right)
+        for one, other in ((_bare(left), _bare(right)), (left, _bare(right)), (_bare(left), right)):
+            if _usual(one.type, other.type) == left.type:
+                return self.text(one), self.text(other)
+        return self.text(left), self.text(right)
+
+    def _binary(self, value: ex.Binary) -> Text:
+        left, operator, right = value.left, value.operator, value.right
+        if operator == ",":
+            return sequence(self.text(left), self.text(right))
+        if operator in ("&&", "||"):
+            return infix(self.condition(left), operator, self.condition(right))
+        if operator in _SHIFTS:
+            if self._may_shift_out(value.type, right):
+                return call(_SHIFTS[operator], self.exact(left), self.stored(right))
+            return infix(self._promoted(left), operator, self._promoted(right))
+        if pointee(left.type) and not pointee(right.type):
+            return infix(self.text(left), operator, self._offset(right))
+        one, other = self._operands(left, right)
+        return infix(one, operator, other)
+
+    def _may_shift_out(self, kind: Type, count: ex.Expression) -> bool:
+        most = self.frame.bounds.of(count)
+        return most is None or most >= 8 * size(kind)
+
+    def _assign(self, value: ex.Assign) -> Text:
+        target, operator = value.target, value.operator
+        if isinstance(target.type, Array):
+            source = value.value
+            count = Text(str(size(target.type)))
+            return call("copy_bytes", self.text(target), self.text(source), count)
+        if order_matters(value):
+            held = self.frame.temporary("value", value.value.type, value.place)
+            return sequence(
+                self.text(_assignment(held, value.value)),
+                self.text(dataclasses.replace(value, value=held)),
+            )
+        if operator and self._must_expand(value):
+            return self._expanded(value)
+        if not operator:
+            source_text = self.stored(value.value, self.frame.space(target))
+        elif isinstance(target.type, Pointer) or operator in _SHIFTS:
+            source_text = self._offset(value.value)
+        else:
+            bare = _bare(value.value)
+            same = _usual(target.type, bare.type) == (value.computed_as or value.value.type)
+            source_text = self.text(bare if same else value.value)
+        code = f"{self.text(target).code} {operator}= {source_text.within(ASSIGNMENT)}"
+        return Text(code, ASSIGNMENT)
+
+    def _must_expand(self, value: ex.Assign) -> bool:
+        kind = value.computed_as or value.type
+        if value.operator in _SHIFTS:
+            return self._may_shift_out(kind, value.value)
+        narrows = isinstance(kind, Float) and isinstance(value.type, Int)
+        return narrows or self._is_byte_for_bool(value.target)
+
+    def _expanded(self, value: ex.Assign) -> Text:
+        """`a op= b` as `a = a op b`."""
+        target, place = value.target, value.place
+        if has_effects(target):
+            held = self.frame.temporary("target", Pointer(target.type), place)
+            address = ex.AddressOf(operand=target, type=held.type, place=place)
+            through = ex.Deref(pointer=held, type=target.type, place=place)
+            return sequence(
+                self.text(_assignment(held, address)),
+                self._expanded(dataclasses.replace(value, target=through)),
+            )
+        kind = value.computed_as or value.type
+        left = _converted(target, kind)
+        result = ex.Binary(
+            operator=value.operator, left=left, right=value.value, type=kind, place=place
+        )
+        return self.text(_assignment(target, _converted(result, target.type)))
+
+    def _cast(self, value: ex.Cast) -> Text:
+        operand, kind = value.operand, value.type
+        if isinstance(kind, Pointer):
+            return self._pointer_cast(value, kind)
+        if kind == operand.type:
+            return self.text(operand)
+        if isinstance(kind, Bool):
+            return infix(self.text(operand), "!=", Text("0"))
+        name = self.spelling.of(kind)
+        if isinstance(kind, Int) and isinstance(operand.type, Float):
+            # A GPU saturates, at 32 bits or more, where C leaves the result undefined.
+            wide = Int(max(kind.bits, 32), kind.signed)
+            converted = call(f"convert_{self.spelling.of(wide)}_sat", self.text(operand))
+            return converted if wide == kind else cast(name, converted)
+        has_literals = isinstance(kind, Int | Float) and not _is_narrow(kind)
+        if has_literals and isinstance(operand, ex.Number):
+            return literals.number(operand.value, kind, operand.spelling)
+        if isinstance(operand, ex.ThreadIndex):
+            return cast(name, _index(operand))
+        if pointee(operand.type) and self.frame.space(operand) == LOCAL:
+            return cast(name, self._generic(operand))
+        return cast(name, self.text(operand))
+
+    def _pointer_cast(self, value: ex.Cast, kind: Pointer) -> Text:
+        if is_null(value):
+            return cast(self.spelling.of(kind), Text("0"))
+        operand = self.text(value.operand)
+        if pointee(value.operand.type) == kind.to:
+            before = value.operand.type
+            was = (before.const, before.volatile) if isinstance(before, Pointer) else (False, False)
+            if was == (kind.const, kind.volatile) or (value.implicit and not kind.volatile):
+                return operand
+        name = self.spelling.of(kind, self.frame.space(value), aliasing=self.frame.puns(value))
+        return cast(name, operand)
+
+    def _call(self, value: ex.Call) -> Text:
+        function, context = value.function, self.frame.context
+        if function.library and function.source_name.startswith("make_"):
+            record = function.returns
+            native = isinstance(record, Record) and self.spelling.survey.native_name(record)
+            if native and all(isinstance(each.type, Int | Float) for each in value.arguments):
+                return call(f"({native})", *map(self.stored, value.arguments))
+        name = context.callee(function)
+        pairs = zip(value.arguments, function.parameters, strict=True)
+        arguments = [self.stored(given, context.target(wanted)) for given, wanted in pairs]
+        for variable in (*context.variables(function), *context.shared(function)):
+            text = Text(self.frame.name(variable))
+            direct = variable in self.frame.by_pointer or isinstance(variable.type, Array)
+            arguments.append(text if direct else prefixed("&", text))
+        if context.analysis.needs(function).dynamic_shared:
+            arguments.append(Text(self.frame.dynamic_shared))
+        return call(name, *arguments)
+
+
+def _index(value: ex.ThreadIndex) -> Text:
+    """Perhaps a `size_t`."""
+    return Text(f"{_INDEX_FUNCTIONS[value.name]}({value.axis})")
+
+
+def _bare(value: ex.Expression) -> ex.Expression:
+    """Without a conversion that the source left to the language, and that C makes likewise."""
+    if not isinstance(value, ex.Cast) or not value.implicit:
+        return value
+    source, kind = value.operand.type, value.type
+    if isinstance(source, Int | Bool) and isinstance(kind, Int | Float):
+        return value.operand
+    return value.operand if isinstance(source, Float) and isinstance(kind, Float) else value
+
+
+def _is_narrow(kind: Type) -> bool:
+    return isinstance(kind, Int | Bool) and size(kind) < 4
+
+
+def _usual(left: Type, right: Type) -> Type | None:
+    """The type in which C operates on the two."""
+    kinds = [INT if _is_narrow(each) else each for each in (left, right)]
+    if not all(isinstance(each, Int | Float) for each in kinds):
+        return None
+    return max(kinds, key=lambda k: (isinstance(k, Float), size(k), not getattr(k, "signed", 1)))
+
+
+def _converted(value: ex.Expression, kind: Type) -> ex.Expression:
+    if value.type == kind:
+        return value
+    return ex.Cast(operand=value, implicit=True, type=kind, place=value.place)
+
+
+def _assignment(target: ex.Expression, value: ex.Expression) -> ex.Assign:
+    return ex.Assign(target=target, value=value, type=target.type, place=target.place)
+
+
+def _element_by_element(array: ex.Expression, kind: Array) -> ex.Aggregate:
+    place = array.place
+    indices = (ex.Number(value=each, type=INT, place=place) for each in range(kind.length or 0))
+    items = tuple(ex.Index(base=array, index=each, type=kind.of, place=place) for each in indices)
+    return ex.Aggregate(items=items, type=kind, place=place)

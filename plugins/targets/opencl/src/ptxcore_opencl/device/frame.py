@@ -1,0 +1,193 @@
+"""One function's variables: their names, where they live, and where their pointers point."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ptxcore_frontend.analysis import Analysis
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.source import Obstacle, Place
+from ptxcore_frontend.ir.types import Array, Float, Int, Pointer, Record, Type
+from ptxcore_opencl.device import names
+from ptxcore_opencl.device.effects import Bounds
+from ptxcore_opencl.device.spelling import GENERIC, GLOBAL, LOCAL, Spelling
+from ptxcore_opencl.device.survey import element_of, pointee, size
+
+_SPACES = {"global": GLOBAL, "table": GLOBAL, "shared": LOCAL}
+
+
+class UnprintableError(Exception):
+    """A function has no OpenCL form, because of `obstacles` in it or in one that it calls."""
+
+    def __init__(self, *obstacles: Obstacle) -> None:
+        self.obstacles = obstacles
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """`callee` gives a function's name once it has been printed, or raises UnprintableError."""
+
+    analysis: Analysis
+    spelling: Spelling
+    callee: Callable[[Function], str]
+
+    def target(self, of: Variable | Function) -> str:
+        kind = of.type if isinstance(of, Variable) else of.returns
+        if not isinstance(kind, Pointer):
+            return GENERIC
+        return _SPACES.get(self.analysis.spaces.target(of), GENERIC)
+
+    def variables(self, function: Function) -> tuple[Variable, ...]:
+        """The module variables that the host allocates, and that arrive as pointers."""
+        return tuple(each for each in self.analysis.needs(function).variables if each.host_name)
+
+    def shared(self, function: Function) -> tuple[Variable, ...]:
+        return tuple(each for each in self.analysis.needs(function).shared if not is_dynamic(each))
+
+
+class Frame:
+    """With no function, it serves the initial values of the unit's tables."""
+
+    def __init__(self, context: Context, function: Function | None) -> None:
+        self.context, self.spelling = context, context.spelling
+        survey = self.spelling.survey
+        self.nodes = survey.nodes[function] if function else []
+        self.bounds = Bounds(self.nodes)
+        self.temporaries: list[Variable] = []
+        self.by_pointer: set[Variable] = set()
+        """Variables whose name here is that of a pointer to them, or to their first element."""
+        self.aliasing: set[Variable] = set()
+        """Pointers to scalars that point at memory of another type."""
+        self.names: dict[Variable, str] = {}
+        self.dynamic_shared = ""
+        self._own = survey.locals_of(function) if function else []
+        self.scope = names.Scope((each.name for each in self._own), self.spelling.scope)
+        self._invented: set[Variable] = set()
+        if function:
+            self._name_variables(function)
+
+    def _name_variables(self, function: Function) -> None:
+        passed = [*self.context.variables(function), *self.context.shared(function)]
+        spellings = Counter(each.name for each in self._own)
+        for variable in self._own:
+            if variable.space != "private" and not is_dynamic(variable):
+                # It moves to the function's top, where its name must be the only one.
+                alone = spellings[variable.name] == 1
+                if alone and variable in passed and self._can_keep(variable.name):
+                    self.names[variable] = variable.name
+            elif self._can_keep(variable.name):
+                self.names[variable] = variable.name
+            else:
+                self.names[variable] = self.scope.fresh(variable.name or "unused")
+        for variable in passed:
+            if variable not in self.names:
+                self.names[variable] = self.scope.fresh(variable.name)
+            if variable.space != "shared" or not function.kernel:
+                self.by_pointer.add(variable)
+        for node in self.nodes:
+            if isinstance(node, ex.Use) and is_dynamic(used := node.variable):
+                if used not in self.names:
+                    self._add_temporary(used)
+                self.by_pointer.add(used)
+        for variable in function.temporaries:
+            self._add_temporary(variable)
+        if self.context.analysis.needs(function).dynamic_shared:
+            self.dynamic_shared = self.scope.fresh("dynamic_shared")
+
+    def _can_keep(self, name: str) -> bool:
+        return bool(name) and not names.is_reserved_in_functions(name)
+
+    def _add_temporary(self, variable: Variable) -> None:
+        self.names[variable] = self.scope.fresh(variable.name)
+        self.temporaries.append(variable)
+
+    def temporary(self, name: str, kind: Type, place: Place) -> ex.Use:
+        variable = Variable(name=name, type=kind, place=place)
+        self._add_temporary(variable)
+        self._invented.add(variable)
+        return ex.Use(variable=variable, type=kind, place=place)
+
+    def name(self, variable: Variable) -> str:
+        return self.names.get(variable) or self.spelling.name(variable)
+
+    def is_table(self, variable: Variable) -> bool:
+        return variable not in self.names
+
+    def points_into(self, variable: Variable) -> str:
+        if self.is_table(variable) or variable in self._invented:
+            return GENERIC
+        return self.context.target(variable) if variable.space == "private" else GENERIC
+
+    def space(self, value: ex.Expression) -> str:
+        """The address space in the type of a pointer or array as it is printed."""
+        if isinstance(value.type, Array):
+            return self.location(value)
+        match value:
+            case ex.Use():
+                return self.points_into(value.variable)
+            case ex.Member(record=holder) if isinstance(holder.type, Record):
+                return self.spelling.field_space(holder.type, value.field)
+            case ex.Call():
+                return self.context.target(value.function)
+            case ex.Cast() if pointee(value.operand.type):
+                return self.space(value.operand)
+            case ex.AddressOf():
+                return self.location(value.operand)
+            case ex.Binary():
+                return self.space(value.right if value.operator == "," else value.left)
+            case ex.Assign() | ex.Step():
+                return self.space(value.target)
+            case ex.Conditional():
+                return self.common_space(value.then, value.otherwise)
+            case ex.String():
+                return GLOBAL
+        return GENERIC
+
+    def common_space(self, *values: ex.Expression) -> str:
+        spaces = {self.space(each) for each in values if not is_null(each)}
+        return spaces.pop() if len(spaces) == 1 else GENERIC
+
+    def location(self, place: ex.Expression) -> str:
+        match place:
+            case ex.Use(variable=variable) if variable.space == "shared":
+                return LOCAL
+            case ex.Use(variable=variable):
+                private = variable.space == "private" and not self.is_table(variable)
+                return GENERIC if private else GLOBAL
+            case ex.Member():
+                return self.location(place.record)
+            case ex.Index():
+                return self.space(place.base)
+            case ex.Deref():
+                return self.space(place.pointer)
+        return GENERIC
+
+    def puns(self, value: ex.Expression) -> bool:
+        """Whether a pointer to a scalar comes from one to a scalar that it may not alias."""
+        if isinstance(value, ex.Binary) and value.operator in "+-":
+            return self.puns(value.left)
+        if isinstance(value, ex.Use):
+            return value.variable in self.aliasing
+        origin = value
+        while isinstance(origin, ex.Cast) and pointee(origin.operand.type):
+            origin = origin.operand
+        if origin is value:
+            return False
+        kinds = [element_of(pointee(each.type) or each.type) for each in (value, origin)]
+        if not all(isinstance(kind, Int | Float) and size(kind) > 1 for kind in kinds):
+            return False
+        return len({(type(kind), size(kind)) for kind in kinds}) > 1 or self.puns(origin)
+
+
+def is_dynamic(variable: Variable) -> bool:
+    kind = variable.type
+    return variable.space == "shared" and isinstance(kind, Array) and kind.length is None
+
+
+def is_null(value: ex.Expression) -> bool:
+    while isinstance(value, ex.Cast):
+        value = value.operand
+    return isinstance(value, ex.Number) and value.value == 0

@@ -1,0 +1,112 @@
+"""Prints a unit: each function that has an OpenCL form, and a marked comment for each other."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.analysis import Analysis, converged
+from ptxcore_frontend.ir.program import Function
+from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_opencl.device.code import DeviceCode, Feature, Kernel
+from ptxcore_opencl.device.definitions import print_definitions
+from ptxcore_opencl.device.frame import Context, UnprintableError
+from ptxcore_opencl.device.functions import print_function
+from ptxcore_opencl.device.lines import Lines
+from ptxcore_opencl.device.spelling import Spelling
+from ptxcore_opencl.device.survey import Survey
+
+
+def print_program(analysis: Analysis) -> DeviceCode:
+    """The kernels of the result hold the `Function`s of `converged(analysis)`."""
+    return _Printer(converged(analysis)).code()
+
+
+class _Printer:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._spelling = Spelling(analysis.program, Survey(analysis))
+        self._context = Context(analysis=analysis, spelling=self._spelling, callee=self._callee)
+        self._printed: dict[Function, Lines] = {}
+        """Each comes after those that it calls, so none needs a prototype."""
+        self._blocked: dict[Function, tuple[Obstacle, ...]] = {}
+
+    def code(self) -> DeviceCode:
+        analysis = self._analysis
+        own = [each for each in analysis.program.functions if not each.library]
+        for function in own:
+            if function.body or function.obstacles:
+                self._print(function)
+        out = print_definitions(self._context)
+        for function in sorted(self._printed, key=lambda each: not each.library):
+            out.section(self._printed[function])
+        blocking = [each for found in self._blocked.values() for each in found]
+        others = [each for function in own for each in function.obstacles]
+        found = [*analysis.program.obstacles, *analysis.obstacles, *others, *blocking]
+        return DeviceCode(
+            text="\n".join(out.lines) + "\n",
+            obstacles=tuple(dict.fromkeys(found)),
+            kernels=tuple(map(self._kernel, analysis.kernels)),
+        )
+
+    def _callee(self, function: Function) -> str:
+        self._print(function)
+        if function in self._blocked:
+            raise UnprintableError(*self._blocked[function])
+        return self._spelling.name(function)
+
+    def _print(self, function: Function) -> None:
+        if function in self._printed:
+            return
+        obstacles = self._analysis.blocked(function)
+        if not obstacles and function in self._analysis.recursive:
+            obstacles = (_recursion(function),)
+        if not obstacles:
+            try:
+                lines = print_function(function, self._context)
+            except UnprintableError as error:
+                obstacles = error.obstacles
+        if obstacles:
+            self._blocked[function] = obstacles
+            lines = _left_out(function, obstacles)
+        self._printed[function] = lines
+
+    def _kernel(self, function: Function) -> Kernel:
+        name = self._spelling.name(function)
+        if function in self._blocked or function not in self._printed:
+            return Kernel(function=function, name=name, blocked=True)
+        needs = self._analysis.needs(function)
+        features = {
+            Feature.SUB_GROUPS_OF_32: needs.warp_operations,
+            Feature.SHUFFLES: needs.warp_operations,
+            Feature.DOUBLES: needs.doubles,
+            Feature.ATOMICS_64: needs.wide_atomics,
+        }
+        return Kernel(
+            function=function,
+            name=name,
+            variables=self._context.variables(function),
+            dynamic_shared=needs.dynamic_shared,
+            features=frozenset(each for each, needed in features.items() if needed),
+        )
+
+
+def _recursion(function: Function) -> Obstacle:
+    return Obstacle(
+        place=function.place,
+        construct=function.source_name,
+        message=f"`{function.source_name}` is recursive, which OpenCL C does not allow",
+        help="rewrite it as a loop, with a stack of its own if it needs one",
+    )
+
+
+def _left_out(function: Function, obstacles: tuple[Obstacle, ...]) -> Lines:
+    def comment(text: str) -> str:
+        return "// " + " ".join(text.split()).rstrip("\\")
+
+    place = function.place
+    out = Lines()
+    out.comments(function.layout.above)
+    where = f"{place.file.name}:{place.line}"
+    out.comments([comment(f"TODO(ptxcore): {function.name} ({where}) is not ported.")])
+    out.comments(
+        comment(f"{each.place.file.name}:{each.place.line}: {each.message}") for each in obstacles
+    )
+    return out

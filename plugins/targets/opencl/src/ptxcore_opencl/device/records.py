@@ -1,0 +1,91 @@
+"""Defines structs and unions with the layout that the host gives them."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.ir.types import Int, Pointer, Record, Type
+from ptxcore_opencl.device.lines import Lines
+from ptxcore_opencl.device.spelling import Spelling, attributes
+from ptxcore_opencl.device.survey import alignment, element_of, size
+
+
+def define_records(spelling: Spelling, out: Lines) -> None:
+    """Defines each record that has been named, and each that those hold or point to."""
+    defined: set[Record] = set()
+    announced: dict[Record, None] = {}
+
+    def define(record: Record) -> None:
+        if record in defined or spelling.survey.native_name(record):
+            return
+        for field in record.fields:
+            if isinstance(held := element_of(field.type), Record):
+                define(held)
+        out.blank()
+        for field in record.fields:
+            target = _innermost(field.type)
+            if not isinstance(target, Record) or spelling.survey.native_name(target):
+                continue
+            if target not in defined and target not in announced:
+                announced[target] = None
+                name = spelling.name(target)
+                out.add(f"typedef {_keyword(target)} {name} {name};")
+        _define(record, spelling, out, announced=record in announced)
+        defined.add(record)
+
+    while waiting := [r for r in spelling.used if isinstance(r, Record) and r not in defined]:
+        for record in sorted(waiting, key=lambda each: (not each.library, each.place.start)):
+            define(record)
+
+
+def gaps(record: Record) -> list[int]:
+    """The bytes to put before each field, beyond those that its own alignment would."""
+    packed, end, found = _is_packed(record), 0, []
+    for field in record.fields:
+        natural = end if packed else _rounded(end, alignment(field.type))
+        found.append(field.offset - end if field.offset > natural else 0)
+        end = 0 if record.union else field.offset + size(field.type)
+    return found
+
+
+def _define(record: Record, spelling: Spelling, out: Lines, *, announced: bool) -> None:
+    name, packed = spelling.name(record), _is_packed(record)
+    natural = 1 if packed else max((alignment(each.type) for each in record.fields), default=1)
+    head = _keyword(record) + attributes(
+        "packed" * packed,
+        f"aligned({record.align})" * (record.align > natural),
+        "may_alias" * (record in spelling.survey.punned),
+    )
+    out.add(f"{head} {name} {{" if announced else f"typedef {head} {{", record.layout)
+    with out.indented():
+        for field, gap in zip(record.fields, gaps(record), strict=True):
+            if gap:
+                out.add(f"uchar padding_to_{field.offset}[{gap}];")
+            as_byte = spelling.is_stored_as_byte(record, field)
+            declared = spelling.declaration(
+                Int(8, signed=False) if as_byte else field.type,
+                spelling.field(record, field),
+                space=spelling.field_space(record, field),
+                qualifiers=["volatile" * field.volatile],
+            )
+            out.add(declared + ";", field.layout)
+        end = max((each.offset + size(each.type) for each in record.fields), default=0)
+        if _rounded(end, max(record.align, 1)) < record.size:
+            out.add(f"uchar padding_to_{record.size}[{record.size - end * (not record.union)}];")
+    out.add("};" if announced else f"}} {name};")
+
+
+def _is_packed(record: Record) -> bool:
+    needs = [(each.offset, alignment(each.type)) for each in record.fields]
+    return any(offset % needed or needed > record.align for offset, needed in needs)
+
+
+def _innermost(kind: Type) -> Type:
+    kind = element_of(kind)
+    return _innermost(kind.to) if isinstance(kind, Pointer) else kind
+
+
+def _keyword(record: Record) -> str:
+    return "union" if record.union else "struct"
+
+
+def _rounded(offset: int, multiple: int) -> int:
+    return -(-offset // multiple) * multiple

@@ -1,0 +1,133 @@
+"""What must be known of the whole unit before any type can be spelled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ptxcore_frontend.analysis import Analysis
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.statements import Declare
+from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer, Record, Type, Void
+from ptxcore_frontend.ir.walk import Node, walk
+
+VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)(?:long)?([1-4])")
+
+
+class Survey:
+    def __init__(self, analysis: Analysis) -> None:
+        self._spaces = analysis.spaces
+        functions = analysis.program.functions
+        self.nodes = {each: list(walk(each.body)) if each.body else [] for each in functions}
+        self.arguments = {
+            record
+            for kernel in analysis.kernels
+            for parameter in kernel.parameters
+            for record in records_within(parameter.type)
+        }
+        """Records that reach a kernel by value, which may hold no `bool` or generic pointer."""
+        self.punned: set[Record] = set()
+        """Records whose memory is also read as another type."""
+        self.realigning: set[Function] = set()
+        """Functions that cast a pointer to one that needs more alignment."""
+        self._taken_apart: set[Record] = set()
+        self._generic_fields: set[tuple[Record, str]] = set()
+        for function, nodes in self.nodes.items():
+            for node in nodes:
+                self._note(node, function)
+
+    def locals_of(self, function: Function) -> list[Variable]:
+        declared = (node.variable for node in self.nodes[function] if isinstance(node, Declare))
+        return [*function.parameters, *declared]
+
+    def native_name(self, record: Record) -> str | None:
+        """OpenCL's own vector type, if it has the same layout and would behave the same.
+
+        It cannot give the address of a component, and it stores one by rewriting the whole vector,
+        which would undo another thread's store to the next.
+        """
+        shape = VECTOR.fullmatch(record.name) if record.library else None
+        if not shape or shape[2] in "13" or record.align != record.size:
+            return None
+        return None if record in self._taken_apart else shape[1] + shape[2]
+
+    def is_global_field(self, record: Record, name: str) -> bool:
+        return record in self.arguments and (record, name) not in self._generic_fields
+
+    def can_be_argument(self, kind: Type) -> bool:
+        for record in records_within(kind):
+            for field in record.fields:
+                if isinstance(field.type, Pointer):
+                    inner = element_of(field.type.to)
+                    if isinstance(inner, Pointer) or not self.is_global_field(record, field.name):
+                        return False
+                elif isinstance(field.type, Array) and isinstance(
+                    element_of(field.type), Pointer | Bool
+                ):
+                    return False
+        return True
+
+    def _note(self, node: Node, function: Function) -> None:
+        match node:
+            case ex.AddressOf(operand=ex.Member(record=holder, field=field)):
+                assert isinstance(holder.type, Record)
+                self._taken_apart.add(holder.type)
+                self._generic_fields.add((holder.type, field.name))
+            case ex.Assign(target=ex.Member() as target) | ex.Step(target=ex.Member() as target):
+                record = target.record.type
+                assert isinstance(record, Record)
+                if self._spaces.location(target) != "private":
+                    self._taken_apart.add(record)
+                if isinstance(node, ex.Assign) and not node.operator:
+                    self._note_store(record, target.field.name, node.value)
+            case ex.Aggregate(type=Record() as record):
+                for field, item in zip(record.fields, node.items, strict=False):
+                    self._note_store(record, field.name, item)
+            case ex.Cast(type=Pointer(to=target_type)) if source := pointee(node.operand.type):
+                if source != target_type:
+                    self.punned.update(records_within(source), records_within(target_type))
+                if alignment(target_type) > alignment(source):
+                    self.realigning.add(function)
+
+    def _note_store(self, record: Record, name: str, value: ex.Expression) -> None:
+        if not isinstance(value.type, Pointer) or isinstance(value, ex.Number):
+            return
+        if self._spaces.target(value) != "global":
+            self._generic_fields.add((record, name))
+
+
+def pointee(kind: Type) -> Type | None:
+    return kind.to if isinstance(kind, Pointer) else kind.of if isinstance(kind, Array) else None
+
+
+def element_of(kind: Type) -> Type:
+    while isinstance(kind, Array):
+        kind = kind.of
+    return kind
+
+
+def records_within(kind: Type) -> Iterator[Record]:
+    """The records that a value is or holds, innermost first."""
+    if isinstance(record := element_of(kind), Record):
+        for inner in dict.fromkeys(element_of(field.type) for field in record.fields):
+            yield from records_within(inner)
+        yield record
+
+
+def size(kind: Type) -> int:
+    match kind:
+        case Int() | Float():
+            return kind.bits // 8
+        case Array():
+            return size(kind.of) * (kind.length or 0)
+        case Record():
+            return kind.size
+        case Bool() | Void():
+            return 1
+    return 8
+
+
+def alignment(kind: Type) -> int:
+    inner = element_of(kind)
+    return inner.align if isinstance(inner, Record) else size(inner)
