@@ -41,17 +41,20 @@ inline std::map<const void *, kernel_state> &kernels() {
 }
 
 inline void build(backend::device &device, program_source &source) {
-  const bool version_2 = backend::text(clGetDeviceInfo, device.id, CL_DEVICE_VERSION).find("OpenCL 2.") == 0;
+  const bool version_2 =
+      backend::text(clGetDeviceInfo, device.id, CL_DEVICE_VERSION).find("OpenCL 2.") == 0;
   device.require(version_2 || device.info<cl_bool>(CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT),
                  "the generic address space");
   std::string options = version_2 ? "-w -cl-std=CL2.0" : "-w -cl-std=CL3.0";
-  if (device.info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
+  if (device.info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
+      CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
     options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
   cl_int status;
   source.built = clCreateProgramWithSource(device.context, 1, &source.text, nullptr, &status);
   backend::check(status, "clCreateProgramWithSource");
-  if (clBuildProgram(source.built, 1, &device.id, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
+  if (clBuildProgram(source.built, 1, &device.id, options.c_str(), nullptr, nullptr) !=
+      CL_SUCCESS) {
     fatal(source.file + (" does not build for \"" + device.name + "\":\n") +
           backend::text(clGetProgramBuildInfo, source.built, device.id, CL_PROGRAM_BUILD_LOG));
   }
@@ -78,9 +81,10 @@ inline kernel_state &prepared(backend::device &device, const void *function) {
     backend::check(status, "clCreateKernel");
   }
   if (std::exchange(kernel.buffers_version, device.buffers_version) != device.buffers_version) {
-    backend::check(clSetKernelExecInfo(kernel.handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                       device.buffers.size() * sizeof(void *), device.buffers.data()),
-                   "clSetKernelExecInfo");
+    backend::check(
+        clSetKernelExecInfo(kernel.handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                            device.buffers.size() * sizeof(void *), device.buffers.data()),
+        "clSetKernelExecInfo");
   }
   return kernel;
 }
@@ -94,16 +98,19 @@ template <class T> void set_argument(const kernel_state &kernel, cl_uint index, 
     status = clSetKernelArg(kernel.handle, index, sizeof value, std::addressof(value));
   }
   if (status != CL_SUCCESS) {
-    const std::string what = "setting argument " + std::to_string(index) + " of " + kernel.entry.name;
+    const std::string what =
+        "setting argument " + std::to_string(index) + " of " + kernel.entry.name;
     backend::check(status, what.c_str());
   }
 }
 
 // Adds the arguments that follow the source's, from `index` on, and starts the kernel.
 inline void start(session &held, const kernel_state &kernel, cl_uint index, const launch &shape) {
-  for (variable each : kernel.entry.variables) set_argument(kernel, index++, copy_of(held, each).start);
+  for (variable each : kernel.entry.variables)
+    set_argument(kernel, index++, copy_of(held, each).start);
   if (kernel.entry.uses & uses_dynamic_shared) {
-    backend::check(clSetKernelArg(kernel.handle, index, std::max<std::size_t>(shape.shared_bytes, 16), nullptr),
+    backend::check(clSetKernelArg(kernel.handle, index,
+                                  std::max<std::size_t>(shape.shared_bytes, 16), nullptr),
                    "reserving local memory");
   }
   // Work-groups are flat, so that a warp is a sub-group. The offset carries the block's shape.
@@ -111,8 +118,9 @@ inline void start(session &held, const kernel_state &kernel, cl_uint index, cons
   const std::size_t local[] = {shape.threads(), 1, 1};
   const std::size_t global[] = {shape.threads() * shape.grid.x, shape.grid.y, shape.grid.z};
   cl_command_queue queue = held->next_in(shape.queue).handle;
-  backend::check(clEnqueueNDRangeKernel(queue, kernel.handle, 3, offset, global, local, 0, nullptr, nullptr),
-                 kernel.entry.name);
+  backend::check(
+      clEnqueueNDRangeKernel(queue, kernel.handle, 3, offset, global, local, 0, nullptr, nullptr),
+      kernel.entry.name);
   backend::check(clFlush(queue), "clFlush");
 }
 
@@ -121,7 +129,8 @@ inline void start(session &held, const kernel_state &kernel, cl_uint index, cons
 // Makes the kernels of one OpenCL C text known. Each source file defines one, as a static.
 struct program {
   program(const char *file, const char *text, std::initializer_list<kernel_entry> entries) {
-    const auto source = std::make_shared<detail::program_source>(detail::program_source{file, text});
+    const auto source =
+        std::make_shared<detail::program_source>(detail::program_source{file, text});
     for (const kernel_entry &entry : entries) {
       detail::kernels().emplace(entry.function, detail::kernel_state{entry, source});
       for (variable each : entry.variables) detail::declare(each);
@@ -134,7 +143,8 @@ template <class... Parameters>
 void enqueue(detail::exactly<void (*)(launch, Parameters...)> kernel, const launch &shape,
              Parameters... arguments) {
   detail::launch_kernel(shape, [&](detail::session &held) {
-    const detail::kernel_state &found = detail::prepared(held->device, reinterpret_cast<const void *>(kernel));
+    const detail::kernel_state &found =
+        detail::prepared(held->device, reinterpret_cast<const void *>(kernel));
     cl_uint index = 0;
     (detail::set_argument(found, index++, arguments), ...);
     detail::start(held, found, index, shape);

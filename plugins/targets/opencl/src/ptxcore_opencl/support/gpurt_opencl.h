@@ -19,7 +19,8 @@ namespace gpurt::backend {
 
 // Arguments are checked before they reach OpenCL, so what fails here would have worked under CUDA.
 inline void check(cl_int status, const char *call) {
-  if (status != CL_SUCCESS) detail::fatal(call + (" failed with OpenCL error " + std::to_string(status)));
+  if (status != CL_SUCCESS)
+    detail::fatal(call + (" failed with OpenCL error " + std::to_string(status)));
 }
 
 // The text that one of the clGet...Info functions gives.
@@ -61,7 +62,8 @@ struct device {
   }
 
   void require_extension(const std::string &extension, const std::string &purpose) const {
-    require(extensions.find(" " + extension + " ") != std::string::npos, purpose + " (" + extension + ")");
+    require(extensions.find(" " + extension + " ") != std::string::npos,
+            purpose + " (" + extension + ")");
   }
 
   detail::device_facts facts() const {
@@ -80,8 +82,10 @@ struct device {
   void *allocate(std::size_t bytes, memory_type type) {
     cl_svm_mem_flags flags = CL_MEM_READ_WRITE;
     if (type != memory_type_device) {
-      require(svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER, "fine-grained SVM for pinned and managed memory");
-      flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER | (svm & CL_DEVICE_SVM_ATOMICS ? CL_MEM_SVM_ATOMICS : 0);
+      require(svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
+              "fine-grained SVM for pinned and managed memory");
+      flags |=
+          CL_MEM_SVM_FINE_GRAIN_BUFFER | (svm & CL_DEVICE_SVM_ATOMICS ? CL_MEM_SVM_ATOMICS : 0);
     }
     void *buffer = clSVMAlloc(context, flags, bytes, 0);
     if (buffer) buffers.push_back(buffer);
@@ -110,13 +114,16 @@ struct device {
       for (cl_device_id each : found) {
         cl_device_type type = 0;
         clGetDeviceInfo(each, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
-        const char *kind = type & CL_DEVICE_TYPE_GPU ? "gpu" : type & CL_DEVICE_TYPE_CPU ? "cpu" : "other";
+        const char *kind = type & CL_DEVICE_TYPE_GPU   ? "gpu"
+                           : type & CL_DEVICE_TYPE_CPU ? "cpu"
+                                                       : "other";
         ids.push_back(each);
         descriptions.push_back(kind + (": " + text(clGetDeviceInfo, each, CL_DEVICE_NAME)) + ", " +
                                text(clGetPlatformInfo, platform, CL_PLATFORM_NAME));
       }
     }
-    if (ids.empty()) detail::fatal("no OpenCL device was found; install a runtime, or check OCL_ICD_VENDORS");
+    if (ids.empty())
+      detail::fatal("no OpenCL device was found; install a runtime, or check OCL_ICD_VENDORS");
     return ids[detail::chosen_device(descriptions)];
   }
 };
@@ -126,7 +133,8 @@ struct marker {
 
   bool done() const {
     cl_int status;
-    check(clGetEventInfo(handle.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr),
+    check(clGetEventInfo(handle.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                         nullptr),
           "clGetEventInfo");
     if (status < 0) check(status, "a command");
     return status == CL_COMPLETE;
@@ -139,7 +147,8 @@ struct marker {
 
   std::uint64_t nanoseconds() const {
     cl_ulong time;
-    check(clGetEventProfilingInfo(handle.get(), CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr),
+    check(clGetEventProfilingInfo(handle.get(), CL_PROFILING_COMMAND_END, sizeof time, &time,
+                                  nullptr),
           "clGetEventProfilingInfo");
     return time;
   }
@@ -158,13 +167,15 @@ struct queue {
   ~queue() { clReleaseCommandQueue(handle); }
 
   void copy(void *to, const void *from, std::size_t bytes) {
-    const cl_int status = clEnqueueSVMMemcpy(handle, CL_FALSE, to, from, bytes, 0, nullptr, nullptr);
+    const cl_int status =
+        clEnqueueSVMMemcpy(handle, CL_FALSE, to, from, bytes, 0, nullptr, nullptr);
     if (status == CL_MEM_COPY_OVERLAP) detail::fatal("a copy's source and destination overlap");
     check(status, "clEnqueueSVMMemcpy");
   }
 
   void fill(void *to, unsigned char byte, std::size_t bytes) {
-    check(clEnqueueSVMMemFill(handle, to, &byte, 1, bytes, 0, nullptr, nullptr), "clEnqueueSVMMemFill");
+    check(clEnqueueSVMMemFill(handle, to, &byte, 1, bytes, 0, nullptr, nullptr),
+          "clEnqueueSVMMemFill");
   }
 
   marker mark() {

@@ -53,7 +53,8 @@ struct device {
  private:
   static sycl::device choose() {
     const std::vector<sycl::device> devices = sycl::device::get_devices();
-    if (devices.empty()) detail::fatal("no SYCL device was found; install a runtime, or check sycl-ls");
+    if (devices.empty())
+      detail::fatal("no SYCL device was found; install a runtime, or check sycl-ls");
     std::vector<std::string> descriptions;
     for (const sycl::device &each : devices) {
       const char *kind = each.is_gpu() ? "gpu" : each.is_cpu() ? "cpu" : "other";

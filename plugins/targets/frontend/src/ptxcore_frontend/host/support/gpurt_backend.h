@@ -20,9 +20,16 @@
 
 namespace gpurt {
 
-namespace detail {
+// In a namespace with no functions, so that passing a stream to a program's own `copy` or
+// `release` does not bring gpurt's into the call by argument-dependent lookup.
+namespace handles {
 struct stream_state;
 struct event_state;
+}  // namespace handles
+
+namespace detail {
+using handles::event_state;
+using handles::stream_state;
 
 // Keeps a parameter out of template argument deduction.
 template <class T> struct identity {
@@ -77,7 +84,8 @@ template <class Descriptions> std::size_t chosen_device(const Descriptions &devi
   const bool named = wanted && *wanted;
   std::string listing;
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    if (named ? devices[i].find(wanted) != std::string::npos : devices[i].find("gpu") == 0) return i;
+    if (named ? devices[i].find(wanted) != std::string::npos : devices[i].find("gpu") == 0)
+      return i;
     listing += "\n  " + devices[i];
   }
   if (named) fatal(std::string("GPURT_DEVICE=") + wanted + " matches none of:" + listing);

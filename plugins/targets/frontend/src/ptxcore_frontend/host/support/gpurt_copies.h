@@ -39,8 +39,11 @@ struct rows {
   std::size_t pitch, slice;
 
   rows(const void *start, std::size_t row_pitch, std::size_t slice_pitch = 0)
-      : first(static_cast<char *>(const_cast<void *>(start))), pitch(row_pitch), slice(slice_pitch) {}
-  rows(pitched_pointer volume, position at) : rows(volume.ptr, volume.pitch, volume.pitch * volume.ysize) {
+      : first(static_cast<char *>(const_cast<void *>(start))),
+        pitch(row_pitch),
+        slice(slice_pitch) {}
+  rows(pitched_pointer volume, position at)
+      : rows(volume.ptr, volume.pitch, volume.pitch * volume.ysize) {
     first = row(at.y, at.z) + at.x;
   }
 
@@ -61,12 +64,15 @@ inline const allocation *checked(session &held, rows box, extent size, bool on_d
   return found && found->base ? found : nullptr;
 }
 
-inline void copy(session &held, rows to, rows from, extent size, copy_kind kind, stream queue, bool wait) {
+inline void copy(session &held, rows to, rows from, extent size, copy_kind kind, stream queue,
+                 bool wait) {
   require(kind >= host_to_host && kind <= inferred_direction, error_invalid_memcpy_direction);
   if (is_empty(size)) return;
   const bool to_known = checked(held, to, size, kind == host_to_device || kind == device_to_device);
-  const bool from_known = checked(held, from, size, kind == device_to_host || kind == device_to_device);
-  if (to.pitch == size.width && from.pitch == size.width) size = {size.width * size.height, 1, size.depth};
+  const bool from_known =
+      checked(held, from, size, kind == device_to_host || kind == device_to_device);
+  if (to.pitch == size.width && from.pitch == size.width)
+    size = {size.width * size.height, 1, size.depth};
   backend::queue &commands = held->next_in(queue);
   for (std::size_t z = 0; z < size.depth; ++z) {
     for (std::size_t y = 0; y < size.height; ++y) {
@@ -96,8 +102,10 @@ inline error fill(rows to, int value, extent size, stream queue, bool wait) {
     backend::queue &commands = held->next_in(queue);
     for (std::size_t z = 0; z < size.depth; ++z) {
       for (std::size_t y = 0; y < size.height; ++y) {
-        if (known) commands.fill(to.row(y, z), static_cast<unsigned char>(value), size.width);
-        else std::memset(to.row(y, z), value, size.width);
+        if (known)
+          commands.fill(to.row(y, z), static_cast<unsigned char>(value), size.width);
+        else
+          std::memset(to.row(y, z), value, size.width);
       }
     }
     finish_before_exit();
@@ -121,9 +129,9 @@ inline error memcpy_2d(void *to, std::size_t to_pitch, const void *from, std::si
   return detail::copy({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, nullptr, true);
 }
 
-inline error memcpy_2d_async(void *to, std::size_t to_pitch, const void *from, std::size_t from_pitch,
-                             std::size_t width, std::size_t height, copy_kind kind,
-                             stream queue = nullptr) {
+inline error memcpy_2d_async(void *to, std::size_t to_pitch, const void *from,
+                             std::size_t from_pitch, std::size_t width, std::size_t height,
+                             copy_kind kind, stream queue = nullptr) {
   return detail::copy({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, queue, false);
 }
 
@@ -141,7 +149,8 @@ inline error memcpy_peer_async(void *to, int to_device, const void *from, int fr
   return memcpy_async(to, from, bytes, device_to_device, queue);
 }
 
-inline error memcpy_peer(void *to, int to_device, const void *from, int from_device, std::size_t bytes) {
+inline error memcpy_peer(void *to, int to_device, const void *from, int from_device,
+                         std::size_t bytes) {
   return memcpy_peer_async(to, to_device, from, from_device, bytes);
 }
 
@@ -154,7 +163,8 @@ inline error memset_async(void *to, int value, std::size_t bytes, stream queue =
   return detail::fill({to, bytes}, value, {bytes, 1, 1}, queue, false);
 }
 
-inline error memset_2d(void *to, std::size_t pitch, int value, std::size_t width, std::size_t height) {
+inline error memset_2d(void *to, std::size_t pitch, int value, std::size_t width,
+                       std::size_t height) {
   return detail::fill({to, pitch}, value, {width, height, 1}, nullptr, true);
 }
 

@@ -97,7 +97,8 @@ error occupancy_max_active_blocks_per_multiprocessor(int *blocks, Kernel, int th
     detail::require(threads > 0);
     if (threads > device.maxThreadsPerBlock) return 0;
     const int by_threads = device.maxThreadsPerMultiProcessor / ((threads + 31) / 32 * 32);
-    const auto by_memory = device.sharedMemPerMultiprocessor / std::max<std::size_t>(shared_bytes, 1);
+    const auto by_memory =
+        device.sharedMemPerMultiprocessor / std::max<std::size_t>(shared_bytes, 1);
     return std::min({device.maxBlocksPerMultiProcessor, by_threads, static_cast<int>(by_memory)});
   });
 }
@@ -118,7 +119,9 @@ error occupancy_max_potential_block_size(int *min_blocks, int *threads, Kernel k
 
 // Hints, which change no result.
 template <class Kernel> error func_set_cache_config(Kernel, cache_preference) { return success; }
-template <class Kernel> error func_set_shared_mem_config(Kernel, shared_bank_size) { return success; }
+template <class Kernel> error func_set_shared_mem_config(Kernel, shared_bank_size) {
+  return success;
+}
 inline error device_set_shared_mem_config(shared_bank_size) { return success; }
 
 inline error device_set_cache_config(cache_preference preference) {

@@ -120,7 +120,8 @@ inline error malloc_3d(pitched_pointer *volume, extent size) {
 }
 
 inline error free_device(void *pointer) {
-  return detail::release(pointer, [](auto &it) { return it.type != memory_type_host && !it.permanent; });
+  return detail::release(pointer,
+                         [](auto &it) { return it.type != memory_type_host && !it.permanent; });
 }
 
 inline error free_async(void *pointer, stream) { return free_device(pointer); }
@@ -142,7 +143,8 @@ inline error host_register(void *pointer, std::size_t bytes, unsigned /*flags*/)
 }
 
 inline error host_unregister(void *pointer) {
-  return detail::release(pointer, [](auto &it) { return !it.base; }, error_host_memory_not_registered);
+  return detail::release(
+      pointer, [](auto &it) { return !it.base; }, error_host_memory_not_registered);
 }
 
 template <class T> error host_get_device_pointer(T **mapped, void *pointer, unsigned /*flags*/) {
@@ -173,12 +175,17 @@ inline error pointer_get_attributes(pointer_attributes *attributes, const void *
 }
 
 // Hints, which change no result.
-inline error mem_prefetch_async(const void *, std::size_t, int, stream = nullptr) { return success; }
-inline error mem_prefetch_async(const void *, std::size_t, memory_location, unsigned, stream = nullptr) {
+inline error mem_prefetch_async(const void *, std::size_t, int, stream = nullptr) {
+  return success;
+}
+inline error mem_prefetch_async(const void *, std::size_t, memory_location, unsigned,
+                                stream = nullptr) {
   return success;
 }
 inline error mem_advise(const void *, std::size_t, memory_advice, int) { return success; }
-inline error mem_advise(const void *, std::size_t, memory_advice, memory_location) { return success; }
+inline error mem_advise(const void *, std::size_t, memory_advice, memory_location) {
+  return success;
+}
 inline error stream_attach_mem_async(stream, const void *, std::size_t = 0, unsigned = 0) {
   return success;
 }

@@ -141,7 +141,8 @@ inline std::size_t attribute_of(const device_properties &p, device_attribute att
     case attribute_pageable_memory_access: return p.pageableMemoryAccess;
     case attribute_concurrent_managed_access: return p.concurrentManagedAccess;
     case attribute_compute_preemption_supported: return p.computePreemptionSupported;
-    case attribute_can_use_host_pointer_for_registered_mem: return p.canUseHostPointerForRegisteredMem;
+    case attribute_can_use_host_pointer_for_registered_mem:
+      return p.canUseHostPointerForRegisteredMem;
     case attribute_cooperative_launch: return p.cooperativeLaunch;
     case attribute_max_shared_memory_per_block_optin: return p.sharedMemPerBlockOptin;
     case attribute_host_register_supported: return p.hostRegisterSupported;

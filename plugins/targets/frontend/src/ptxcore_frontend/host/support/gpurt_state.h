@@ -17,9 +17,7 @@ namespace gpurt {
 
 enum : unsigned { stream_default = 0, stream_non_blocking = 1 };
 
-namespace detail {
-
-struct stream_state {
+struct handles::stream_state {
   backend::queue queue;
   unsigned flags = stream_default;
   // Counts of submissions, so that the default stream and this one wait only for new work.
@@ -31,10 +29,12 @@ struct stream_state {
   explicit stream_state(backend::device &device) : queue(device) {}
 };
 
-struct event_state {
+struct handles::event_state {
   unsigned flags;
   std::optional<backend::marker> marker;
 };
+
+namespace detail {
 
 struct allocation {
   void *base;  // what the back end returned; null for memory that the program registered
@@ -77,7 +77,8 @@ struct state {
   void await_blocking_streams() {
     for (auto &entry : streams) {
       stream_state &other = *entry.second;
-      if (other.flags & stream_non_blocking || other.awaited_by_default == other.submitted) continue;
+      if (other.flags & stream_non_blocking || other.awaited_by_default == other.submitted)
+        continue;
       other.awaited_by_default = other.submitted;
       if (other.finished == other.submitted) continue;
       default_stream.queue.wait_for(other.queue.mark());
@@ -119,7 +120,8 @@ struct state {
     // Runtimes refuse to align this far themselves.
     void *base = device.allocate(bytes + alignment, type);
     require(base, error_memory_allocation);
-    const auto address = (reinterpret_cast<std::uintptr_t>(base) + alignment - 1) & ~(alignment - 1);
+    const auto address =
+        (reinterpret_cast<std::uintptr_t>(base) + alignment - 1) & ~(alignment - 1);
     allocations[address] = {base, bytes, type, permanent};
     allocated_bytes += bytes;
     void *pointer = reinterpret_cast<void *>(address);
@@ -179,7 +181,6 @@ class session {
  private:
   void finish(stream_state &target) {
     const std::uint64_t submitted = target.submitted;
-    if (target.finished == submitted) return;
     unlocked([&] { target.queue.finish(); });
     if (target.finished < submitted) target.finished = submitted;
   }

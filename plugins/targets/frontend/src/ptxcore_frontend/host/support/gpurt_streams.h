@@ -42,7 +42,8 @@ inline error stream_synchronize(stream queue) {
 
 inline error stream_query(stream queue) {
   return detail::call([&](detail::session &held) {
-    // A marker takes a moment to pass through even an idle queue, so later queries ask the same one.
+    // A marker takes a moment to pass through even an idle queue, so later queries ask the same
+    // one.
     detail::stream_state &state = held->find(queue);
     if (!queue) held->await_blocking_streams();
     if (state.finished == state.submitted) return;
@@ -128,7 +129,8 @@ inline error event_elapsed_time(float *milliseconds, event start, event end) {
                       error_invalid_resource_handle);
       detail::require(state.marker->done(), error_not_ready);
     }
-    return static_cast<std::int64_t>(end->marker->nanoseconds() - start->marker->nanoseconds()) / 1e6;
+    return static_cast<std::int64_t>(end->marker->nanoseconds() - start->marker->nanoseconds()) /
+           1e6;
   });
 }
 

@@ -55,7 +55,8 @@ inline device_copy copy_of(session &held, variable symbol) {
   declare(symbol);
   const auto size = variable_sizes().find(symbol.address);
   if (size == variable_sizes().end()) {
-    std::fputs("gpurt: a symbol call was given an unknown address; pass the variable itself\n", stderr);
+    std::fputs("gpurt: a symbol call was given an unknown address; pass the variable itself\n",
+               stderr);
     throw failure{error_invalid_symbol};
   }
   void *&start = held->device_copies[symbol.address];
@@ -107,9 +108,8 @@ template <class T> managed<T> make_managed(const detail::exactly<T> &initial) {
 // The device's copy of a variable, for a kernel to use.
 template <class T> T *device_address(T &symbol) {
   void *start = nullptr;
-  detail::call_or_exit("cannot place a variable on the device", [&](detail::session &held) {
-    start = detail::copy_of(held, symbol).start;
-  });
+  detail::call_or_exit("cannot place a variable on the device",
+                       [&](detail::session &held) { start = detail::copy_of(held, symbol).start; });
   return static_cast<T *>(start);
 }
 
