@@ -26,7 +26,7 @@ class Draft:
     def note(
         self, severity: Severity, offset: int, construct: str, message: str, advice: str
     ) -> None:
-        """Once for a construct on a line. Manual work is marked at `offset`, or what replaced it."""
+        """Once for a construct on a line. Manual work is marked at `offset` or its replacement."""
         line = self.unit.line(offset)
         if (line, construct) in self.notes:
             return

@@ -14,14 +14,16 @@ from ptxcore.porting import OutputFile, PortedFile
 
 # hipcc hands its arguments to a shell, which would run what these quote or expand.
 _UNSAFE = re.compile(r"[^\w ./+,@\x80-\U0010ffff-]")
+EMBEDDED_SUFFIX = ".inc"
+_AS_LITERAL = r"""sed 's/ *\([0-7][0-7]*\) */\\\1/g; s/.*/"&"/'"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Toolchain:
     """`settings` are the Makefile's first lines, and `driver` compiles C++ and links.
 
-    `embedded` gives a file's output, if it has one, that goes into its object as bytes: the
-    source then has `#include GPURT_EMBEDDED` in an array's initialiser.
+    `embedded` gives the files that a source includes as one string literal. That is written beside
+    the last of them, with EMBEDDED_SUFFIX added to its name.
     """
 
     compiler: str
@@ -29,7 +31,7 @@ class Toolchain:
     driver: str
     c_compiler: str = "$(CC)"
     sources: tuple[str, ...] = (".c", ".cc", ".cpp", ".cxx", ".c++")
-    embedded: Callable[[PortedFile], str | None] = lambda _: None
+    embedded: Callable[[PortedFile], Sequence[str]] = lambda _: ()
 
 
 def makefile(files: Sequence[PortedFile], toolchain: Toolchain) -> OutputFile:
@@ -45,7 +47,7 @@ class _Writer:
     def text(self, files: Sequence[PortedFile]) -> str:
         sources = [f for f in files if f.outputs[0].endswith(self.tools.sources) and not f.included]
         objects = {file.path: f"{self._stem(file.outputs[0])}.o" for file in sources}
-        embedded = [f"{self._stem(path)}.inc" for path in map(self.tools.embedded, sources) if path]
+        embedded = [_literal(paths) for paths in map(self.tools.embedded, sources) if paths]
         products = self._products(sources, objects)
         headers = [self._target(file.outputs[0]) for file in files if file.path not in objects]
         rules = [
@@ -86,13 +88,9 @@ class _Writer:
             command = f"{self.tools.c_compiler} $(CFLAGS)"
         inputs, steps = [self._target(source)], ["@mkdir -p $(@D)"]
         if embedded := self.tools.embedded(file):
-            listing = f"{self._stem(embedded)}.inc"
-            inputs.append(self._target(embedded))
-            steps.append(
-                f"od -An -v -tu1 {shlex.quote(f'./{embedded}')} | sed 's/[0-9][0-9]*/&,/g'"
-                f" > {shlex.quote(listing)}"
-            )
-            words += ["-iquote.", f'-DGPURT_EMBEDDED="{listing}"']
+            inputs += map(self._target, embedded)
+            texts = shlex.join(f"./{path}" for path in embedded)
+            steps.append(f"od -An -v -to1 {texts} | {_AS_LITERAL} > {_literal(embedded)}")
         steps.append(f"{command} $(CPPFLAGS) {shlex.join([*words, '-c', f'./{source}'])} -o $@")
         return "\n\t".join([f"{target}: {' '.join(inputs)} $(HEADERS)", *steps])
 
@@ -108,6 +106,10 @@ class _Writer:
     def _stem(self, path: str) -> str:
         """A name for what is built from `path`, which needs no quoting."""
         return re.sub("^[-@]", r"_\g<0>", self._checked(path)).replace(" ", "_20")
+
+
+def _literal(embedded: Sequence[str]) -> str:
+    return shlex.quote(f"./{embedded[-1]}{EMBEDDED_SUFFIX}")
 
 
 def _helpers(sources: Sequence[PortedFile], mains: Sequence[PortedFile]) -> dict[str, list[str]]:
