@@ -1,0 +1,137 @@
+"""The analyses of one unit's device code, each worked out on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from ptxcore_frontend.analysis.calls import CallGraph
+from ptxcore_frontend.analysis.linking import link
+from ptxcore_frontend.analysis.lockstep import ImplicitSync, implicit_syncs
+from ptxcore_frontend.analysis.needs import Needs, combined, own_needs
+from ptxcore_frontend.analysis.spaces import Spaces
+from ptxcore_frontend.analysis.uniformity import Uniformity, Varies
+from ptxcore_frontend.analysis.waits import spin_waits
+from ptxcore_frontend.ir.expressions import Call, Primitive
+from ptxcore_frontend.ir.program import Function, Program
+from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_frontend.ir.walk import Node
+from ptxcore_frontend.library import PRIMITIVES
+
+if TYPE_CHECKING:
+    from ptxcore.porting import CompilationUnit
+
+_ANALYSES: WeakKeyDictionary[CompilationUnit, Analysis] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class DivergentSync:
+    """A barrier or warp operation that only some threads of a block may reach."""
+
+    function: Function
+    node: Primitive
+    barrier: bool
+    varies: Varies
+
+
+class Analysis:
+    """`program` is linked. `inherited` are obstacles found in the program that it was made from."""
+
+    def __init__(self, program: Program, inherited: Iterable[Obstacle] = ()) -> None:
+        self.program = program
+        self.graph = CallGraph()
+        self._inherited = tuple(inherited)
+        self._own_needs: dict[Function, Needs] = {}
+        self._needs: dict[Function, Needs] = {}
+
+    @cached_property
+    def kernels(self) -> list[Function]:
+        return [each for each in self.program.functions if each.kernel]
+
+    def callees(self, function: Function) -> tuple[Function, ...]:
+        return self.graph.callees(function)
+
+    def reached(self, function: Function) -> tuple[Function, ...]:
+        """The function and all that it calls, callees first."""
+        return self.graph.reached([function])
+
+    @cached_property
+    def recursive(self) -> frozenset[Function]:
+        return frozenset(filter(self.graph.is_recursive, self.program.functions))
+
+    def blocked(self, function: Function) -> tuple[Obstacle, ...]:
+        """Why the function, or one that it calls, cannot be translated."""
+        found = (obstacle for each in self.reached(function) for obstacle in each.obstacles)
+        return tuple(dict.fromkeys(found))
+
+    def needs(self, function: Function) -> Needs:
+        if function not in self._needs:
+            reached = self.reached(function)
+            for each in reached:
+                if each not in self._own_needs:
+                    self._own_needs[each] = own_needs(each, self.graph.nodes(each))
+            self._needs[function] = combined([self._own_needs[each] for each in reached])
+        return self._needs[function]
+
+    def synchronises(self, node: Node, *, warps: bool = True) -> bool:
+        """Whether this very node is a barrier or warp operation, or calls a function with one."""
+        if isinstance(node, Primitive):
+            kind = PRIMITIVES[node.name].kind
+            return kind == "barrier" or (warps and kind == "warp")
+        return isinstance(node, Call) and self.holds_sync(node.function, warps=warps)
+
+    def holds_sync(self, function: Function, *, warps: bool = True) -> bool:
+        needs = self.needs(function)
+        return needs.barriers or (warps and needs.warp_operations)
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        return Spaces(self.program, self.graph)
+
+    @cached_property
+    def uniformity(self) -> Uniformity:
+        """Covers only code from which a barrier or warp operation is reached."""
+        roots = self.graph.roots(self.program.functions)
+        return Uniformity(filter(self.holds_sync, roots), self.spaces)
+
+    @cached_property
+    def divergent(self) -> list[DivergentSync]:
+        return [
+            DivergentSync(function, node, self.synchronises(node, warps=False), varies)
+            for function in self.program.functions
+            for node in self.graph.nodes(function)
+            if isinstance(node, Primitive) and self.synchronises(node)
+            if (varies := self.uniformity.control(node))
+        ]
+
+    @cached_property
+    def implicit_warp_syncs(self) -> list[ImplicitSync]:
+        return [found for each in self.program.functions for found in implicit_syncs(self, each)]
+
+    @cached_property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """Code that can be translated, but may then hang or mean something else."""
+        waits = (found for each in self.program.functions for found in spin_waits(self, each))
+        return tuple({(o.place, o.construct): o for o in (*self._inherited, *waits)}.values())
+
+
+def analyse(unit: CompilationUnit) -> Analysis:
+    """Other units are read only if this one calls a device function that it does not define."""
+    from ptxcore_frontend.lowering import read
+
+    def candidates(wanted: Function) -> Iterator[Program]:
+        name = wanted.source_name.rpartition("::")[2].encode()
+        others = sorted(unit.linked_with(), key=lambda other: name not in other.origin.read_bytes())
+        return map(read, others)
+
+    if unit not in _ANALYSES:
+        _ANALYSES[unit] = Analysis(link(read(unit), candidates))
+    return _ANALYSES[unit]
+
+
+def analyse_program(program: Program, others: Iterable[Program] = ()) -> Analysis:
+    programs = tuple(others)
+    return Analysis(link(program, lambda _: programs))

@@ -1,0 +1,2 @@
+def barrier_edits(*arguments):
+    return []
