@@ -1,0 +1,136 @@
+"""Lowers calls of functions, methods and operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ptxcore_frontend import library
+from ptxcore_frontend.ir import expressions as e
+from ptxcore_frontend.ir import types as t
+from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.lowering import conversions as make
+from ptxcore_frontend.lowering import expressions, libclang, literals, objects
+from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
+from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
+from ptxcore_frontend.lowering.scope import Scope
+
+_FORWARDING = ("move", "forward", "as_const")
+_HINTS = ("__builtin_assume", "__builtin_unreachable", "__builtin_prefetch")
+
+
+def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
+    callee = callee_of(cursor)
+    arguments = list(cursor.get_arguments())
+    if callee.kind == Kind.CONSTRUCTOR:
+        return objects.constructed(scope, cursor, callee, place)
+    if callee.kind == Kind.DESTRUCTOR:
+        raise RefusalError("a call of a destructor")
+    if Kind.CUDAGLOBAL_ATTR in scope.module.attributes(callee):
+        raise RefusalError("dynamic parallelism", "a launch from device code cannot be ported")
+    if callee.kind == Kind.FUNCTION_DECL:
+        if scope.sources.is_library(callee) or callee.spelling.startswith("__builtin_"):
+            if (built_in := _built_in(scope, cursor, callee, arguments, place)) is not None:
+                return built_in
+        return call(scope, callee, None, arguments, place)
+    if len(arguments) > len(list(callee.get_arguments())):
+        owner = expressions.lower(scope, arguments.pop(0))
+    elif callee.is_static_method():
+        return call(scope, callee, None, arguments, place)
+    else:
+        owner = expressions.owner_of(scope, operands(libclang.unwrapped(operands(cursor)[0])))
+    if callee.is_default_method() and callee.spelling == "operator=":
+        objects.require_plain(scope, owner.type, "assignment")
+        record = scope.types.record(callee.semantic_parent)
+        target = make.part_of(scope.types, scope.as_place(owner), record)
+        return expressions.assignment(
+            scope, target, "", expressions.lower(scope, arguments[0]), place
+        )
+    return call(scope, callee, owner, arguments, place)
+
+
+def callee_of(cursor: Cursor) -> Cursor:
+    callee = cursor.referenced
+    if callee is None or (callee.kind != Kind.CONSTRUCTOR and callee.spelling[:8] != "operator"):
+        # The function may be a template's argument, perhaps with `&` or `*` before it.
+        named = next(map(libclang.unwrapped, operands(cursor)), None)
+        while named is not None and named.kind == Kind.UNARY_OPERATOR:
+            named = libclang.unwrapped(operands(named)[0])
+        direct = named is not None and named.kind in (Kind.DECL_REF_EXPR, Kind.MEMBER_REF_EXPR)
+        callee = named.referenced if named is not None and direct else None
+    if callee is None or callee.kind not in libclang.FUNCTIONS:
+        if cursor.type.kind.name == "DEPENDENT":
+            raise unreadable("this call depends on a declaration that has an error")
+        raise RefusalError(
+            "function pointer",
+            "a call through a function pointer cannot be ported",
+            "pass a functor, or make the function a template argument",
+        )
+    if libclang.is_invalid(callee):
+        raise unreadable(f"the declaration of `{callee.spelling}` has an error")
+    return callee
+
+
+def call(
+    scope: Scope,
+    callee: Cursor,
+    owner: e.Expression | None,
+    arguments: Sequence[Cursor],
+    place: Place,
+) -> e.Expression:
+    function = scope.module.callable(callee)
+    values = _arguments(scope, callee, arguments)
+    if owner is not None and not callee.is_static_method():
+        record = scope.types.record(callee.semantic_parent)
+        address = scope.address(make.part_of(scope.types, scope.as_place(owner), record))
+        values.insert(0, scope.convert(address, function.parameters[0].type))
+    value = e.Call(type=function.returns, place=place, function=function, arguments=tuple(values))
+    return make.through_reference(value)
+
+
+def _arguments(scope: Scope, callee: Cursor, given: Sequence[Cursor]) -> list[e.Expression]:
+    values = []
+    parameters = list(callee.get_arguments())
+    for index, parameter in enumerate(parameters):
+        argument = given[index] if index < len(given) else None
+        if argument is None or (
+            argument.kind == Kind.UNEXPOSED_EXPR and not argument.location.file
+        ):
+            argument = libclang.initializer(parameter)
+        if argument is None:
+            raise unreadable(f"an argument of `{callee.spelling}` is missing")
+        values.append(objects.initial(scope, argument, scope.types.of_parameter(parameter)))
+    return values + [expressions.lower(scope, each) for each in given[len(parameters) :]]
+
+
+def _built_in(
+    scope: Scope, cursor: Cursor, callee: Cursor, arguments: list[Cursor], place: Place
+) -> e.Expression | None:
+    """The meaning of a function of the library or the compiler, unless its body gives that."""
+    name: str = callee.spelling
+    if name in _FORWARDING and len(arguments) == 1:
+        return scope.as_place(expressions.lower(scope, arguments[0]))
+    if name in ("addressof", "__addressof", "__builtin_addressof"):
+        return scope.address(expressions.lower(scope, arguments[0]))
+    if callee.get_definition() is not None:
+        return None
+    kind = scope.types.of(cursor.type)
+    if name.startswith("__builtin_"):
+        if name in ("__builtin_expect", "__builtin_assume_aligned"):
+            return scope.convert(expressions.lower(scope, arguments[0]), kind)
+        if name in _HINTS:
+            return make.zero(t.VOID, place)
+        if name == "__builtin_is_constant_evaluated":
+            return make.number(0, kind, place)
+        if (value := libclang.evaluate(cursor)) is not None and literals.is_pure(cursor):
+            return make.number(value, kind, place)
+        name = name.removeprefix("__builtin_")
+        if (own := scope.module.library_function(name, callee)) is not None:
+            if own.get_definition() is not None:
+                return scope.convert(call(scope, own, None, arguments, place), kind)
+            callee = own
+    if (key := library.primitive_name(name)) is None:
+        raise RefusalError(name, f"`{name}` has no counterpart in this target's device code")
+    values = tuple(_arguments(scope, callee, arguments))
+    result = scope.types.of(callee.result_type)
+    primitive = e.Primitive(type=result, place=place, name=key, arguments=values)
+    return scope.convert(make.through_reference(primitive), kind)

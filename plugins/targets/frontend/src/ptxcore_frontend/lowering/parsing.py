@@ -1,0 +1,65 @@
+"""Runs clang over the device side of a unit."""
+
+from __future__ import annotations
+
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clang import cindex
+
+from ptxcore import InputError
+from ptxcore_frontend import library
+
+if TYPE_CHECKING:
+    from ptxcore.porting import CompilationUnit
+
+BUNDLED = Path(cindex.__file__).parent / "native"
+_KEEP_GOING = 0x200
+_FLAGS = (
+    *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_70", "-nocudainc", "-nocudalib"),
+    *("--cuda-path=/dev/null", "-std=c++17", "-w", "-ferror-limit=0", "-fno-spell-checking"),
+    *("-fsigned-char", "-fbracket-depth=2048", "-Wno-everything"),
+    f"-resource-dir={BUNDLED / 'resource'}",
+)
+
+
+def parse(unit: CompilationUnit) -> Any:
+    """The top cursor's children include every function that a template was instantiated to."""
+    arguments = [
+        *_FLAGS,
+        *(f"-I{folder}" for folder in (library.INCLUDE_DIR, *unit.include_dirs)),
+        *(f"-D{define}" for define in unit.defines),
+        *("-include", str(library.PRELUDE)),
+    ]
+    if not any(Path("/usr/include/c++").glob("*/vector")):
+        arguments += ["-nostdinc++", "-isystem", str(BUNDLED / "libcxx")]
+    converted: dict[str, bytes] = {}
+    _convert(unit.origin, converted)
+    while True:
+        parsed = _run(unit, arguments, converted)
+        # An included file's encoding shows only once clang has refused it.
+        refused = [
+            each.spelling for each in parsed.diagnostics if "byte order mark" in each.spelling
+        ]
+        if not [name for text in refused if _convert(Path(name := text.split("'")[1]), converted)]:
+            return parsed
+
+
+def _run(unit: CompilationUnit, arguments: list[str], converted: dict[str, bytes]) -> Any:
+    options = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD | _KEEP_GOING
+    index = cindex.Index.create(excludeDecls=True)
+    try:
+        return index.parse(str(unit.origin), arguments, list(converted.items()), options)
+    except (cindex.TranslationUnitLoadError, UnicodeError) as error:
+        raise InputError(f"libclang could not read {unit.path}") from error
+
+
+def _convert(path: Path, converted: dict[str, bytes]) -> bool:
+    """Gives clang a UTF-16 file as UTF-8, and says whether that is new."""
+    if str(path) in converted or not path.is_file():
+        return False
+    content = path.read_bytes()
+    if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        converted[str(path)] = content.decode("utf-16", "replace").encode()
+    return str(path) in converted

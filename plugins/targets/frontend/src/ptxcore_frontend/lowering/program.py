@@ -1,0 +1,142 @@
+"""Puts a unit's lowered pieces in order, under names that do not clash."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ptxcore_frontend.ir import statements as s
+from ptxcore_frontend.ir import types as t
+from ptxcore_frontend.ir.program import Function, Program, Variable
+from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.ir.walk import Node, with_children
+from ptxcore_frontend.lowering import host_names, launches, libclang, names, parsing
+from ptxcore_frontend.lowering.libclang import Cursor, Kind
+from ptxcore_frontend.lowering.module import Module
+from ptxcore_frontend.lowering.refusal import RefusalError
+from ptxcore_frontend.lowering.sources import Sources
+from ptxcore_frontend.lowering.survey import Survey
+
+if TYPE_CHECKING:
+    from ptxcore.porting import CompilationUnit
+
+_FRAMES = 4000
+
+
+def lower_unit(unit: CompilationUnit) -> Program:
+    sources = Sources(parsing.parse(unit), unit.origin)
+    module = Module(sources)
+    survey = Survey(module)
+    program = Program(device_only=list(survey.device_only))
+    for handle, start, end in libclang.skipped_ranges(sources.parsed):
+        if not (text := sources.file(handle)).library:
+            program.inactive.setdefault(text.path, []).append((start, end))
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _FRAMES)
+    try:
+        _lower_roots(module, survey, program)
+    finally:
+        sys.setrecursionlimit(limit)
+    program.obstacles += launches.unresolved(module, survey, program.inactive)
+    _name_everything(module)
+
+    def order(item: Any) -> tuple[bool, bool, str, int]:
+        place: Place = item.place
+        library = sources.file_of(place).library or getattr(item, "library", False)
+        return not library, place.file == sources.main, str(place.file), place.start
+
+    program.functions = sorted(module.functions.values(), key=order)
+    program.records = _held_first(sorted(module.types.shapes, key=order))
+    program.variables = sorted(module.variables.of_module.values(), key=order)
+    program.constants = sorted(module.variables.constants.values(), key=order)
+    program.aliases = list(module.variables.aliases.values())
+    return program
+
+
+def _lower_roots(module: Module, survey: Survey, program: Program) -> None:
+    for declaration in survey.variables:
+        try:
+            module.variables.variable(declaration)
+        except RefusalError as refusal:
+            program.obstacles.append(refusal.obstacle(module.sources.place(declaration)))
+    for declaration in survey.roots:
+        module.function(declaration)
+    module.lower_pending()
+    if hoisted := module.variables.hoisted:
+        for function in module.functions.values():
+            if function.body is not None:
+                function.body = _without(function.body, hoisted)
+
+
+def _without(node: Any, hoisted: set[Variable]) -> Any:
+    def kept(each: Node) -> bool:
+        return not (isinstance(each, s.Declare) and each.variable in hoisted)
+
+    if isinstance(node, s.Block | s.Case):
+        node = replace(node, statements=tuple(filter(kept, node.statements)))
+    return with_children(node, lambda child: _without(child, hoisted))
+
+
+def _name_everything(module: Module) -> None:
+    """Constants and aliases have their names already, so a local that has one of those yields."""
+    taken = module.names
+    fixed = set(taken.taken)
+    hoisted = module.variables.hoisted
+    used = set()
+    for scope in module.scopes.values():
+        own = names.Names(fixed | {each.name for each in scope.declared})
+        for variable in [
+            *(each for each in scope.declared if each.name in fixed),
+            *scope.introduced,
+        ]:
+            variable.name = own.claim(variable.name)
+        used |= {each.name for each in (*scope.declared, *scope.introduced) if each not in hoisted}
+    taken.taken |= used
+    for record, shape in sorted(module.types.shapes.items(), key=lambda item: not item[0].library):
+        declaration = shape.type and shape.type.get_declaration()
+        options = names.candidates(declaration, record.name) if declaration else [record.name]
+        record.name = taken.claim(
+            *(options[1:] if record.name in ("lambda", "unnamed") else options)
+        )
+    for declaration, variable in module.variables.of_module.items():
+        variable.name = taken.claim(*names.candidates(declaration, variable.name))
+    plain = {
+        function: _plain_name(module, function, key) for key, function in module.functions.items()
+    }
+    counts = Counter(plain.values())
+    for key, function in sorted(module.functions.items(), key=lambda item: not item[1].kernel):
+        name = plain[function]
+        if counts[name] > 1:
+            kinds = (each.type.get_canonical().spelling for each in key.get_arguments())
+            name = names.joined(name, *kinds)
+        function.name = taken.claim(
+            *names.candidates(key, name)[: 2 if key.kind == Kind.FUNCTION_DECL else 1]
+        )
+
+
+def _plain_name(module: Module, function: Function, declaration: Cursor) -> str:
+    arguments = host_names.template_arguments(declaration) or ()
+    if declaration.kind == Kind.FUNCTION_DECL:
+        return names.joined(function.name, *arguments) if arguments else function.name
+    owner = module.types.known(declaration.semantic_parent)
+    prefix = owner.name if owner else names.scope_word(declaration)
+    return names.joined(prefix, function.name, *arguments)
+
+
+def _held_first(records: Iterable[t.Record]) -> list[t.Record]:
+    ordered: dict[t.Record, None] = {}
+
+    def add(kind: t.Type) -> None:
+        if isinstance(kind, t.Array):
+            add(kind.of)
+        elif isinstance(kind, t.Record) and kind not in ordered:
+            for field in kind.fields:
+                add(field.type)
+            ordered[kind] = None
+
+    for record in records:
+        add(record)
+    return list(ordered)

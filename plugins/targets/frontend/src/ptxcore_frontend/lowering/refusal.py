@@ -1,0 +1,28 @@
+"""How lowering gives up on a function."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.ir.source import Obstacle, Place
+
+REWRITE = "rewrite the CUDA source without it and port again, or write this function by hand"
+
+
+class RefusalError(Exception):
+    """Something that has no exact form in the IR. The innermost code with a place sets `place`."""
+
+    def __init__(self, construct: str, message: str = "", help: str = REWRITE) -> None:
+        super().__init__(message or f"{construct} in device code cannot be ported")
+        self.construct, self.help = construct, help
+        self.place: Place | None = None
+
+    def obstacle(self, fallback: Place) -> Obstacle:
+        place = self.place or fallback
+        return Obstacle(place=place, construct=self.construct, message=str(self), help=self.help)
+
+
+def unreadable(reason: str) -> RefusalError:
+    return RefusalError(
+        "device code",
+        f"this device code could not be read: {reason}",
+        "if a header or a macro is missing, give it with -I or -D; else port this code by hand",
+    )

@@ -1,0 +1,75 @@
+"""Finds a unit's kernels, device functions and device variables among its declarations."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.lowering import libclang
+from ptxcore_frontend.lowering.libclang import Cursor, Kind
+from ptxcore_frontend.lowering.module import Module
+from ptxcore_frontend.lowering.variables import ON_DEVICE
+
+_SCOPES = (Kind.NAMESPACE, Kind.LINKAGE_SPEC, Kind.FRIEND_DECL)
+_CLASS_TEMPLATES = (Kind.CLASS_TEMPLATE, Kind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION)
+
+
+class Survey:
+    """`roots` must be lowered whether or not anything calls them."""
+
+    def __init__(self, module: Module) -> None:
+        self._module, self._sources = module, module.sources
+        self.roots: list[Cursor] = []
+        self.variables: list[Cursor] = []
+        self.host_functions: list[Cursor] = []
+        self.kernel_templates: set[str] = set()
+        self.device_only: dict[Place, None] = {}
+        for each in libclang.declarations(self._sources.parsed.cursor):
+            if self._sources.file(libclang.position(libclang.location(each))[0]).library:
+                self._note_library(each)
+            else:
+                self._visit(each, templated=False)
+
+    def _note_library(self, cursor: Cursor) -> None:
+        if cursor.kind == Kind.FUNCTION_DECL:
+            self._module.library_functions.append(cursor)
+        elif cursor.kind == Kind.LINKAGE_SPEC:
+            for child in libclang.children(cursor):
+                self._note_library(child)
+
+    def _visit(self, cursor: Cursor, *, templated: bool) -> None:
+        kind = cursor.kind
+        if kind in _SCOPES or kind in libclang.RECORDS or kind in _CLASS_TEMPLATES:
+            for child in libclang.children(cursor):
+                self._visit(child, templated=templated or kind in _CLASS_TEMPLATES)
+        elif kind in libclang.FUNCTIONS or kind == Kind.FUNCTION_TEMPLATE:
+            self._function(cursor, templated=templated or kind == Kind.FUNCTION_TEMPLATE)
+        elif kind == Kind.VAR_DECL and not templated and libclang.attributes(cursor) & ON_DEVICE:
+            self.variables.append(cursor)
+
+    def _function(self, cursor: Cursor, *, templated: bool) -> None:
+        attributes = self._module.attributes(cursor)
+        parent = cursor.semantic_parent
+        while parent is not None and parent.kind in libclang.RECORDS:
+            parent = parent.semantic_parent
+        templated = templated or (parent is not None and parent.kind in _CLASS_TEMPLATES)
+        if Kind.CUDAGLOBAL_ATTR in attributes:
+            if templated:
+                self.kernel_templates.add(cursor.spelling)
+            elif cursor.is_definition():
+                self.roots.append(cursor)
+        elif Kind.CUDADEVICE_ATTR in attributes:
+            place = self._module.with_header(cursor)
+            instance = cursor.specialized_template is not None
+            if Kind.CUDAHOST_ATTR not in attributes and not self._within_known(place, instance):
+                self.device_only[place] = None
+            own = place.file == self._sources.main and not templated and not instance
+            written = cursor.kind != Kind.DESTRUCTOR and not cursor.is_default_method()
+            if own and written and cursor.is_definition():
+                self.roots.append(cursor)
+        elif not templated and cursor.is_definition():
+            self.host_functions.append(cursor)
+
+    def _within_known(self, place: Place, instance: bool) -> bool:
+        """An instance stands where its template does; only an explicit one has text of its own."""
+        return instance and not self._sources.text(place).replace(b" ", b"").startswith(
+            b"template<>"
+        )

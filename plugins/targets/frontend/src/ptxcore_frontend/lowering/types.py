@@ -1,0 +1,242 @@
+"""Lowers types, and remembers how records hold their bases and fields."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ptxcore_frontend.ir import types as ir
+from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.lowering import libclang, names
+from ptxcore_frontend.lowering.libclang import ClangType, Cursor, Kind, TypeKind
+from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
+from ptxcore_frontend.lowering.sources import NO_LAYOUT, Sources
+
+_SIGNED = ("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG", "WCHAR")
+_UNSIGNED = ("CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG", "CHAR16", "CHAR32")
+_SIMPLE: dict[str, ir.Type] = {
+    "VOID": ir.VOID,
+    "BOOL": ir.BOOL,
+    "FLOAT": ir.FLOAT,
+    "DOUBLE": ir.DOUBLE,
+    "NULLPTR": ir.Pointer(ir.VOID),
+}
+_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+
+
+@dataclass
+class Shape:
+    """A record as C++ sees it. An empty base has no field. `fields` is keyed by declaration."""
+
+    type: ClangType
+    bases: list[tuple[ir.Record, ir.Field | None]] = field(default_factory=list)
+    fields: dict[Cursor, ir.Field] = field(default_factory=dict)
+    anonymous: list[ir.Field] = field(default_factory=list)
+    methods: list[Cursor] = field(default_factory=list)
+    constructed: bool | None = None
+
+
+class Types:
+    """The types of one unit. `shapes` holds every record that was lowered."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._lowered: dict[int, ir.Type] = {}
+        self._records: dict[Cursor, ir.Record] = {}
+        self._refused: dict[Cursor, RefusalError] = {}
+        self._unions: dict[tuple[ir.Type, ir.Type], ir.Record] = {}
+        self.shapes: dict[ir.Record, Shape] = {}
+
+    def of(self, kind: ClangType) -> ir.Type:
+        key = kind.data[0]
+        if key not in self._lowered:
+            self._lowered[key] = self._lower(kind.get_canonical())
+        return self._lowered[key]
+
+    def of_parameter(self, parameter: Cursor) -> ir.Type:
+        """libclang gives an array parameter's type as it is written."""
+        kind = parameter.type.get_canonical()
+        if kind.kind in _ARRAYS:
+            const, volatile = kind.is_const_qualified(), kind.is_volatile_qualified()
+            return ir.Pointer(self.of(kind.element_type), const, volatile)
+        return self.of(parameter.type)
+
+    def union_of(self, given: ir.Type, taken: ir.Type, place: Place) -> ir.Record:
+        """A union that reads the bits of one type as another of the same size."""
+        if (given, taken) not in self._unions:
+            sizes = [size_and_alignment(given), size_and_alignment(taken)]
+            size, align = map(max, zip(*sizes, strict=True))
+            record = ir.Record(name="bits", size=size, align=align, place=place, union=True)
+            record.fields.append(ir.Field(name="given", type=given, offset=0))
+            record.fields.append(ir.Field(name="taken", type=taken, offset=0))
+            self._unions[given, taken] = record
+            self.shapes[record] = Shape(None)
+        return self._unions[given, taken]
+
+    def record(self, declaration: Cursor) -> ir.Record:
+        return self._record(declaration.type.get_canonical())
+
+    def known(self, declaration: Cursor) -> ir.Record | None:
+        return self._records.get(declaration.canonical)
+
+    def pointer_to(self, kind: ClangType, *, reference: bool = False) -> ir.Pointer:
+        kind = kind.get_canonical()
+        if kind.kind in (TypeKind.FUNCTIONPROTO, TypeKind.FUNCTIONNOPROTO):
+            raise RefusalError(
+                "function pointer",
+                "a function pointer in device code cannot be ported",
+                "pass a functor, or make the function a template argument",
+            )
+        const, volatile = kind.is_const_qualified(), kind.is_volatile_qualified()
+        return ir.Pointer(self.of(kind), const, volatile, reference)
+
+    def path(self, outer: ir.Record, inner: ir.Record) -> list[ir.Field | None] | None:
+        """The bases and anonymous members that lead from `outer` to `inner`."""
+        if outer is inner:
+            return []
+        shape = self.shapes[outer]
+        for record, step in [*shape.bases, *((each.type, each) for each in shape.anonymous)]:
+            if isinstance(record, ir.Record) and (rest := self.path(record, inner)) is not None:
+                return [step, *rest]
+        return None
+
+    def _lower(self, kind: ClangType) -> ir.Type:
+        which = kind.kind
+        if which.name in _SIMPLE:
+            return _SIMPLE[which.name]
+        if which.name in _SIGNED or which.name in _UNSIGNED:
+            return ir.Int(kind.get_size() * 8, which.name in _SIGNED)
+        if which == TypeKind.POINTER or which in libclang.REFERENCES:
+            return self.pointer_to(kind.get_pointee(), reference=which != TypeKind.POINTER)
+        if which in _ARRAYS:
+            length = kind.element_count if which == TypeKind.CONSTANTARRAY else None
+            return ir.Array(self.of(kind.element_type), length)
+        if which == TypeKind.ENUM:
+            return self.of(kind.get_declaration().enum_type)
+        if which == TypeKind.RECORD:
+            return self._record(kind)
+        if which in (TypeKind.DEPENDENT, TypeKind.INVALID):
+            raise unreadable("it depends on a declaration that has an error")
+        raise RefusalError(kind.spelling, f"the type `{kind.spelling}` cannot be ported")
+
+    def _record(self, kind: ClangType) -> ir.Record:
+        declaration = kind.get_declaration()
+        key = declaration.canonical
+        if key in self._refused:
+            raise RefusalError(self._refused[key].construct, str(self._refused[key]))
+        if key not in self._records:
+            name = declaration.type.spelling
+            if libclang.is_invalid(declaration):
+                raise unreadable(f"the declaration of `{name}` has an error")
+            place, library = self._sources.place(declaration), self._sources.is_library(declaration)
+            record = self._records[key] = ir.Record(
+                name=names.joined(name),
+                size=max(kind.get_size(), 1),
+                align=max(kind.get_align(), 1),
+                place=place,
+                union=declaration.kind == Kind.UNION_DECL,
+                library=library,
+                layout=NO_LAYOUT if library else self._sources.layout(place, trailing=False),
+            )
+            self.shapes[record] = Shape(declaration.type)
+            try:
+                self._fill(record, declaration)
+            except RefusalError as refusal:
+                self._refused[key] = refusal
+                record.fields.clear()
+                self._lowered = {k: v for k, v in self._lowered.items() if core(v) is not record}
+                raise
+        return self._records[key]
+
+    def _fill(self, record: ir.Record, declaration: Cursor) -> None:
+        shape = self.shapes[record]
+        shape.methods = list(shape.type.get_methods())
+        _check_methods(shape)
+        members = list(shape.type.get_fields())
+        taken = names.Names(member.spelling for member in members)
+        for base in shape.type.get_bases():
+            if base.is_virtual_base():
+                raise RefusalError("virtual inheritance")
+            inner = self._record(base.type.get_canonical())
+            held = None
+            if inner.fields:
+                offset = base.get_base_offsetof(declaration) // 8
+                held = ir.Field(name=taken.claim("base"), type=inner, offset=offset)
+                record.fields.append(held)
+            shape.bases.append((inner, held))
+        own = names.Names()
+        for member in members:
+            if member.is_bitfield():
+                raise RefusalError(
+                    "bit-field", f"the bit-field `{member.spelling}` cannot be ported"
+                )
+            named = member.spelling.isidentifier()
+            lowered = shape.fields[member] = ir.Field(
+                name=own.claim(member.spelling) if named else taken.claim("part"),
+                type=self.of(member.type),
+                offset=member.get_field_offsetof() // 8,
+                volatile=member.type.get_canonical().is_volatile_qualified(),
+                layout=self._sources.layout(self._sources.place(member))
+                if named and not record.library and not _continues(members, member)
+                else NO_LAYOUT,
+            )
+            if record.fields and not record.union:
+                last = record.fields[-1]
+                if (
+                    isinstance(last.type, ir.Record)
+                    and lowered.offset < last.offset + last.type.size
+                ):
+                    raise RefusalError(
+                        "inheritance",
+                        f"`{member.spelling}` lies in the padding of a base class, which C cannot say",
+                        "order the base's members so that it ends without padding",
+                    )
+            record.fields.append(lowered)
+            if not named and isinstance(lowered.type, ir.Record):
+                shape.anonymous.append(lowered)
+
+
+def core(kind: ir.Type) -> ir.Type:
+    """What is under all pointers and arrays."""
+    while isinstance(kind, ir.Pointer | ir.Array):
+        kind = kind.to if isinstance(kind, ir.Pointer) else kind.of
+    return kind
+
+
+def size_and_alignment(kind: ir.Type) -> tuple[int, int]:
+    if isinstance(kind, ir.Record):
+        return kind.size, kind.align
+    if isinstance(kind, ir.Array):
+        size, align = size_and_alignment(kind.of)
+        return size * (kind.length or 0), align
+    if isinstance(kind, ir.Int | ir.Float):
+        return kind.bits // 8, kind.bits // 8
+    return (8, 8) if isinstance(kind, ir.Pointer) else (1, 1)
+
+
+def _continues(members: list[Cursor], member: Cursor) -> bool:
+    """Whether it is the `b` of `int a, b;`."""
+    index = members.index(member)
+    return index > 0 and members[index - 1].extent.start == member.extent.start
+
+
+def _check_methods(shape: Shape) -> None:
+    kind = shape.type
+    for method in shape.methods:
+        if method.kind == Kind.DESTRUCTOR and not method.is_default_method():
+            definition = method.get_definition()
+            parts = libclang.children(definition or method)
+            on_device = any(part.kind == Kind.CUDADEVICE_ATTR for part in parts)
+            if on_device and any(
+                libclang.children(part) for part in parts if libclang.is_code(part)
+            ):
+                raise RefusalError(
+                    "destructor",
+                    f"`{kind.spelling}` has a destructor, which cannot be ported in device code",
+                    "move its work to a method, and call that",
+                )
+    if any(method.is_virtual_method() for method in shape.methods):
+        raise RefusalError(
+            "virtual function",
+            f"`{kind.spelling}` has virtual functions, which cannot be ported in device code",
+            "choose the function with a template or a `switch`",
+        )
