@@ -1,0 +1,30 @@
+"""The Makefile and the support headers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ptxcore.porting import OutputFile, PortedFile
+from ptxcore_frontend.host.makefile import Toolchain, makefile
+from ptxcore_frontend.host.port import support_files
+
+_SETTINGS = """\
+# For another DPC++ compiler: make SYCLCXX=clang++ SYCLFLAGS='-fsycl -fsycl-targets=...'
+SYCLCXX ?= icpx
+# Without -fp-model=precise, icpx reorders arithmetic and assumes that there is no NaN.
+SYCLFLAGS ?= -fsycl -fp-model=precise
+# CUDA code often reads memory through a pointer to another type.
+CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing
+CFLAGS ?= -O2
+# The program finds the SYCL runtime beside the compiler, with no environment set.
+SYCL_LIB ?= $(shell dirname "$$(realpath "$$(command -v $(SYCLCXX))")")/../lib
+LDFLAGS ?= -Wl,-rpath,"$(SYCL_LIB)"
+LDLIBS ?= -pthread
+"""
+_TOOLCHAIN = Toolchain(compiler="icpx", settings=_SETTINGS, driver="$(SYCLCXX) $(SYCLFLAGS)")
+
+
+def build_files(files: Sequence[PortedFile]) -> Iterator[OutputFile]:
+    yield makefile(files, _TOOLCHAIN)
+    yield from support_files(Path(__file__).parent / "support")

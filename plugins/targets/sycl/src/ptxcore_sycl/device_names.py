@@ -1,0 +1,105 @@
+"""CUDA's built-in variables and functions, as SYCL or the support header spells them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ptxcore.porting import ApiMapping
+from ptxcore_frontend import lexing
+from ptxcore_frontend.host.dialect import Dialect
+from ptxcore_frontend.nodes import Span
+
+if TYPE_CHECKING:
+    from ptxcore_sycl.porter import Porter
+
+DIALECT = Dialect(
+    name="SYCL",
+    header="gpurt.h",
+    equivalents={
+        "textures": "use the sycl_ext_oneapi_bindless_images extension, or read the memory directly",
+        "dynamic_parallelism": "launch the inner kernel from the host",
+        "inline_ptx": "write it in C++, with SYCL's built-in functions",
+        "libraries": "use oneDPL, oneMath or another oneAPI library",
+    },
+    device_macro="__SYCL_DEVICE_ONLY__",
+)
+
+# Host code often has variables of its own with these names.
+_ONLY_ON_DEVICE = {
+    "blockDim": "gpurt::block_dim()",
+    "gridDim": "gpurt::grid_dim()",
+    "warpSize": "gpurt::warp_size",
+    "printf": "gpurt::printf",
+}
+_ATOMIC_METHODS = {
+    **{f"atomic{name}": f"fetch_{name.lower()}" for name in "Add Sub Min Max And Or Xor".split()},
+    "atomicExch": "exchange",
+}
+_SUPPORTED = """__syncthreads __syncthreads_count __syncthreads_and __syncthreads_or __syncwarp
+    __threadfence __threadfence_block __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync
+    __ballot_sync __any_sync __all_sync __activemask __popc __popcll __clz __clzll __mulhi __umulhi
+    __mul64hi __umul64hi __trap atomicCAS""".split()
+_ROUGH = "exp exp10 log log2 log10 sin cos tan pow".split()
+_NAMES = {
+    "threadIdx": "gpurt::thread_idx()",
+    "blockIdx": "gpurt::block_idx()",
+    **_ONLY_ON_DEVICE,
+    **{name: f"gpurt::{name.lstrip('_')}" for name in (*_SUPPORTED, *_ATOMIC_METHODS)},
+    **{f"__{name}f": f"::{name}f" for name in _ROUGH},
+}
+# CUDA has atomics on these types, and sycl::atomic_ref does not.
+_OTHER_ATOMIC_TYPES = """half half2 __half __half2 nv_bfloat16 nv_bfloat162 __nv_bfloat16
+    __nv_bfloat162 short""".split()
+_SUPPORT_INCLUDE = re.compile(rb'#include "(?:\.\./)*gpurt\.h"')
+_NO_ARGUMENTS = re.compile(rb"\s*\(\s*\)")
+_STANDARD = re.compile(rb"(?:\bstd\s*)?::\Z")
+
+
+def api_mappings() -> Iterator[ApiMapping]:
+    yield from DIALECT.mappings()
+    yield from (ApiMapping(cuda=cuda, ported=ported) for cuda, ported in _NAMES.items())
+
+
+def translate_builtins(porter: Porter) -> None:
+    unit = porter.unit
+    overloaded = porter.survey.functions.intersection(_NAMES)
+    plain_atomics = not porter.around.mentions(_OTHER_ATOMIC_TYPES)
+    for name, span in porter.free_uses(_NAMES.keys() - overloaded):
+        if name in _ONLY_ON_DEVICE and not porter.is_device_code(span):
+            continue
+        if name == "__syncthreads" and (call := _NO_ARGUMENTS.match(unit.code, span.end)):
+            porter.rename(Span(span.start, call.end()), "sycl::group_barrier(gpurt::work_group())")
+        elif not (name in _ATOMIC_METHODS and plain_atomics and _as_atomic_ref(porter, name, span)):
+            porter.rename(_with_namespace(porter, span), _NAMES[name])
+
+
+def with_own_overloads(porter: Porter, content: bytes) -> bytes:
+    """The program's own, such as atomicMax on floats, must meet CUDA's in one scope."""
+    names = sorted(name for name in porter.survey.functions & _NAMES.keys() if "atomic" in name)
+    lines = "".join(f"{porter.draft.newline}using {_NAMES[name]};" for name in names).encode()
+    return _SUPPORT_INCLUDE.sub(lambda include: include[0] + lines, content)
+
+
+def _with_namespace(porter: Porter, name: Span) -> Span:
+    match = _STANDARD.search(porter.unit.code, max(0, name.start - 16), name.start)
+    return Span(match.start(), name.end) if match else name
+
+
+def _as_atomic_ref(porter: Porter, name: str, span: Span) -> bool:
+    """`atomicAdd(p, v)` becomes `gpurt::atomic_at(p).fetch_add(v)`, if tokens tell `p` from `v`."""
+    unit = porter.unit
+    bracket = lexing.skip_space(unit.code, span.end)
+    if not unit.code.startswith(b"(", bracket):
+        return False
+    arguments = lexing.split_list(unit.code, bracket + 1, len(unit.code))[0]
+    if len(arguments) != 2:
+        return False
+    between = Span(arguments[0].end, arguments[1].start)
+    if unit.source[between.start : between.end].strip(b" \t") != b",":
+        comma = unit.code.index(b",", between.start)
+        between = Span(comma, comma + 1)
+    porter.rename(_with_namespace(porter, span), "gpurt::atomic_at")
+    porter.draft.replace(between, f").{_ATOMIC_METHODS[name]}(")
+    return True

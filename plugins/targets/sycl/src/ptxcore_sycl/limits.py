@@ -1,0 +1,58 @@
+"""What SYCL kernels cannot do: mended where that is possible, and else reported."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptxcore_frontend.analysis import barrier_edits
+from ptxcore_frontend.ir.source import Obstacle
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ptxcore_sycl.porter import Porter
+
+_ANY_OF_GROUP = "sycl::any_of_group(gpurt::work_group(), {})"
+_WARP_BARRIER = "sycl::group_barrier(gpurt::sub_group())"
+_HOST_ONLY = {
+    **dict.fromkeys(
+        ("clock", "clock64"),
+        ("SYCL has no cycle counter", "time the kernel with events"),
+    ),
+    **dict.fromkeys(
+        ("malloc", "free"),
+        ("a SYCL kernel cannot allocate memory", "allocate it on the host, and pass it in"),
+    ),
+}
+
+
+def converge_barriers(porter: Porter) -> None:
+    """SYCL wants the whole work-group at a barrier, and CUDA only the threads that still run."""
+    for analysis in porter.analyses[:1]:
+        host = porter.host
+        edits = porter.draft.edits
+        host.report(
+            barrier_edits(analysis, porter.unit, host.origin, edits, _ANY_OF_GROUP, _WARP_BARRIER)
+        )
+
+
+def report_limits(porter: Porter) -> None:
+    porter.host.report(_obstacles(porter))
+    for name, span in porter.free_uses(_HOST_ONLY.keys() - porter.survey.functions):
+        is_call = porter.unit.after(span).startswith(b"(")
+        on_device = porter.host.in_device_code(span.start, only=True)
+        if is_call and on_device and not porter.host.is_inactive(span.start):
+            porter.draft.warn(span.start, name, *_HOST_ONLY[name])
+
+
+def _obstacles(porter: Porter) -> Iterator[Obstacle]:
+    for analysis in porter.analyses:
+        yield from analysis.obstacles
+    for analysis, function in porter.functions:
+        if function in analysis.recursive:
+            yield Obstacle(
+                place=function.place,
+                construct="recursion",
+                message="a SYCL kernel cannot call a recursive function",
+                help="write it as a loop",
+            )

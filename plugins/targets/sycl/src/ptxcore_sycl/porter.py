@@ -1,0 +1,112 @@
+"""One file on its way to SYCL, with what is known of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ptxcore_frontend.analysis import Analysis, analyse
+from ptxcore_frontend.host import tokens
+from ptxcore_sycl.outline import outermost, span_at
+from ptxcore_sycl.survey import outline_of, survey_of
+
+if TYPE_CHECKING:
+    from ptxcore_frontend.host.port import HostPort, KernelHead
+    from ptxcore_frontend.ir.program import Function
+    from ptxcore_frontend.nodes import Span
+
+
+class Porter:
+    def __init__(self, host: HostPort) -> None:
+        self.host, self.around = host, host.around
+        self.unit, self.draft = host.unit, host.draft
+        self.survey = survey_of(host)
+        self.outline = outline_of(self.unit, host)
+        self.extended_captures: set[int] = set()
+
+    @cached_property
+    def analyses(self) -> list[Analysis]:
+        """A file with no device function is spared the typed reader."""
+        return [analyse(unit) for unit in self.host.units] if self.outline.bodies else []
+
+    @cached_property
+    def functions(self) -> list[tuple[Analysis, Function]]:
+        """Each instance, in any unit, of a function of this file."""
+        return [
+            (analysis, function)
+            for analysis in self.analyses
+            for function in analysis.program.functions
+            if function.place.file == self.host.origin
+        ]
+
+    @cached_property
+    def tests_for_device(self) -> bool:
+        """Whether the compiler's host and device passes may see different code."""
+        return self.around.mentions(["__CUDA_ARCH__"])
+
+    def rename(self, span: Span, text: str) -> None:
+        """To something that needs the support header."""
+        if self.draft.replace(span, text):
+            self.host.names.uses.append(span.start)
+
+    def needs_warps(self, kernel: KernelHead) -> bool:
+        """Where the types do not tell, sub-groups of 32 are the safe choice."""
+        instances = self._kernels.get(kernel.body.end if kernel.body else -1, [])
+        unread = any(
+            start < kernel.body.end and kernel.body.start < end
+            for analysis, _ in instances
+            for start, end in analysis.program.inactive.get(self.host.origin, ())
+            if kernel.body
+        )
+        return unread or not instances or any(_uses_warps(*instance) for instance in instances)
+
+    def is_device_code(self, span: Span) -> bool:
+        """A macro is, if device code uses it."""
+        if span_at(self.outline.bodies, span.start):
+            return True
+        macro = tokens.macro_at(self.unit, span.start)
+        return bool(macro and macro[0] in self.survey.device_words)
+
+    def free_uses(self, names: Iterable[str]) -> Iterator[tuple[str, Span]]:
+        """Not those that are members, or that a local or a macro's parameter hides."""
+        unit = self.unit
+        uses = [use for use in unit.occurrences(names) if not unit.is_member(use[1])]
+        scopes: dict[str, list[Span]] = {}
+        for name, span in uses:
+            if (found := unit.declaration_at(span)) and found.scope:
+                scopes.setdefault(name, []).append(found.scope)
+        scopes = {name: outermost(spans) for name, spans in scopes.items()}
+        for name, span in uses:
+            if unit.directive_at(span.start):
+                macro = tokens.macro_at(unit, span.start)
+                if not macro or span.start < macro[2].start or name in macro[1]:
+                    continue
+            hidden = span_at(scopes.get(name, ()), span.start)
+            if (not hidden or unit.before(span).endswith(b"::")) and unit.after(span)[:2] != b"::":
+                yield name, span
+
+    def statement_separator(self, start: int) -> str:
+        """What goes between the statement at `start` and one that is added after it."""
+        source, margin = self.unit.source, start
+        while margin and source[margin - 1] in b" \t":
+            margin -= 1
+        if self.unit.directive_at(start) or (margin and source[margin - 1] not in b"\r\n"):
+            return " "
+        return self.draft.newline + source[margin:start].decode()
+
+    @cached_property
+    def _kernels(self) -> dict[int, list[tuple[Analysis, Function]]]:
+        """By the end of their text."""
+        found: dict[int, list[tuple[Analysis, Function]]] = {}
+        for analysis, function in self.functions:
+            if function.kernel:
+                found.setdefault(function.place.end, []).append((analysis, function))
+        return found
+
+
+def _uses_warps(analysis: Analysis, kernel: Function) -> bool:
+    if analysis.blocked(kernel) or analysis.needs(kernel).warp_operations:
+        return True
+    reached = set(analysis.reached(kernel))
+    return any(found.function in reached for found in analysis.implicit_warp_syncs)

@@ -1,0 +1,83 @@
+"""What one file's port must know of the device code in the files that are compiled with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from ptxcore_frontend.host.surroundings import files_of
+from ptxcore_frontend.host.tokens import words
+from ptxcore_sycl.outline import Outline
+
+if TYPE_CHECKING:
+    from ptxcore_frontend.host.port import HostPort
+    from ptxcore_frontend.unit import TranslationUnit
+
+
+@dataclass
+class Survey:
+    """`device_words` are those of device functions, and of the macros that these use.
+
+    `variables` gives the qualifiers of each variable outside a function that needs a device copy.
+    """
+
+    device_words: set[str] = field(default_factory=set)
+    functions: set[str] = field(default_factory=set)
+    variables: dict[str, frozenset[str]] = field(default_factory=dict)
+
+
+def survey_of(host: HostPort) -> Survey:
+    found = Survey()
+    expansions: dict[str, set[str]] = {}
+    for file in host.around.files:
+        unit, outline = file.unit, outline_of(file.unit, host)
+        for name, body in file.macro_bodies:
+            expansions.setdefault(name, set()).update(words(unit.code, body))
+        for body in outline.bodies:
+            found.device_words.update(words(unit.code, body))
+        found.functions.update(unit.text(function.name) for function in outline.functions)
+        for variables in outline.variables:
+            if not (variables.in_function or variables.constant):
+                for each in variables.declarators:
+                    found.variables[unit.text(each.name)] = variables.words
+    found.device_words = _closure(found.device_words, expansions)
+    return found
+
+
+def called_across_files(host: HostPort, names: set[str]) -> set[str]:
+    """Those of these device functions that some unit declares, and leaves to another to define."""
+    units = host.source.units
+    found: set[str] = set()
+    for unit in {*units, *(units[0].linked_with() if units else ())}:
+        files = [
+            each.unit for each in files_of(unit).values() if not names.isdisjoint(each.unit.names)
+        ]
+        functions = [
+            (file.text(function.name), function.body)
+            for file in files
+            for function in outline_of(file, host).functions
+        ]
+        found |= {name for name, _ in functions} - {name for name, body in functions if body}
+    return found & names
+
+
+def outline_of(unit: TranslationUnit, host: HostPort) -> Outline:
+    spelt = {(name, words) for name, words in host.around.qualifiers.items() if name in unit.names}
+    return _outline(unit, frozenset(spelt))
+
+
+@lru_cache(maxsize=512)
+def _outline(unit: TranslationUnit, qualifiers: frozenset[tuple[str, frozenset[str]]]) -> Outline:
+    return Outline(unit, dict(qualifiers))
+
+
+def _closure(start: Iterable[str], edges: Mapping[str, set[str]]) -> set[str]:
+    reached = set(start)
+    pending = list(reached)
+    while pending:
+        fresh = edges.get(pending.pop(), set()) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
