@@ -17,6 +17,8 @@ extern "C" cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info que
     *static_cast<cl_bitfield *>(value) = hidden == "svm" ? 0 : CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   } else if (query == CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT && hidden == "generic") {
     *static_cast<cl_bool *>(value) = CL_FALSE;
+  } else if (query == CL_DEVICE_TYPE && hidden == "cpu_type") {
+    *static_cast<cl_device_type *>(value) = CL_DEVICE_TYPE_GPU;
   } else if (query == CL_DEVICE_EXTENSIONS) {
     if (char *found = std::strstr(static_cast<char *>(value), hidden.c_str())) *found = '_';
   }

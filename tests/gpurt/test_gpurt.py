@@ -17,7 +17,8 @@ API = tomllib.loads((HOST / "api.toml").read_text(encoding="utf-8"))
 CONFORMANCE = Path(__file__).with_name("conformance.cpp")
 NVIDIA_INCLUDE = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "include")
 COMPILERS = {
-    "opencl": ["g++", "-std=c++17", "-Wall", "-Werror", "-pthread"],
+    # Intel's runtime cannot load into a process that holds an older shared libstdc++.
+    "opencl": ["g++", "-std=c++17", "-Wall", "-Werror", "-pthread", "-static-libstdc++"],
     "sycl": ["icpx", "-fsycl", "-O1"],
 }
 TRANSCRIPT = "before\ndevice\nafter\n"
@@ -45,8 +46,9 @@ def opencl_app(tmp_path_factory):
 
 
 @pytest.mark.ports
-def test_opencl_conforms(opencl_app, opencl_runtime):
-    result = run(opencl_app, opencl_runtime)
+@pytest.mark.parametrize("settings", [{}, {"HIDE": "cpu_type"}], ids=["cpu", "posing_as_gpu"])
+def test_opencl_conforms(opencl_app, opencl_runtime, settings):
+    result = run(opencl_app, opencl_runtime | settings)
     assert (result.returncode, result.stdout) == (0, TRANSCRIPT), result.stderr
 
 

@@ -80,7 +80,8 @@ inline kernel_state &prepared(backend::device &device, const void *function) {
     if (status == CL_INVALID_KERNEL_NAME) not_ported(kernel.entry.name);
     backend::check(status, "clCreateKernel");
   }
-  if (std::exchange(kernel.buffers_version, device.buffers_version) != device.buffers_version) {
+  if (!device.reaches_all_memory &&
+      std::exchange(kernel.buffers_version, device.buffers_version) != device.buffers_version) {
     backend::check(
         clSetKernelExecInfo(kernel.handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
                             device.buffers.size() * sizeof(void *), device.buffers.data()),

@@ -38,7 +38,10 @@ struct device {
   std::string extensions = " " + text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS) + " ";
   cl_device_svm_capabilities svm = info<cl_device_svm_capabilities>(CL_DEVICE_SVM_CAPABILITIES);
   cl_context context;
-  // A kernel must be told of all the memory that it can reach through stored pointers.
+  // A kernel must be told of all the memory that it can reach through stored pointers. That
+  // slows every launch, and a CPU that shares the whole address space has no need of it.
+  bool reaches_all_memory = (svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) &&
+                            (info<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU);
   std::vector<void *> buffers;
   std::uint64_t buffers_version = 0;
 
