@@ -12,8 +12,6 @@ from ptxcore_frontend.ir.source import Obstacle
 SUPPORT_HEADER = Path(__file__).with_name("ptxcore.cl")
 """Goes before each unit's text, which does not include it."""
 
-BUILD_OPTIONS = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt -w"
-
 
 class Feature(enum.Enum):
     """Something that not every device has. The value is the extension that gives it."""

@@ -171,7 +171,7 @@ class Frame:
             return self.puns(value.left)
         if isinstance(value, ex.Use):
             return value.variable in self.aliasing
-        origin = value
+        origin: ex.Expression = value
         while isinstance(origin, ex.Cast) and pointee(origin.operand.type):
             origin = origin.operand
         if origin is value:

@@ -39,7 +39,8 @@ class Spelling:
         self._locals = inner
         self._names: dict[Entity, str] = {}
         # These come first, so that no name that is invented for a local takes one of theirs.
-        for entity in (*program.functions, *program.constants, *program.records, *program.aliases):
+        entities: list[Entity] = [*program.functions, *program.constants, *program.records]
+        for entity in entities + program.aliases:
             self._reserve(entity)
 
     def name(self, entity: Entity) -> str:
