@@ -3,6 +3,9 @@
 // sin(pi * x), and cospi(x) is cos(pi * x).
 #pragma once
 
+template <bool> struct __if_number {};
+template <> struct __if_number<true> { typedef void type; };
+
 #define PTXCORE_OVERLOADS(name, Result, ...) \
     __device__ Result name(__VA_ARGS__);     \
     namespace std {                          \
@@ -13,8 +16,17 @@
     __device__ FloatResult name floats;                                \
     PTXCORE_OVERLOADS(name, DoubleResult, PTXCORE_LIST doubles)
 #define PTXCORE_LIST(...) __VA_ARGS__
-#define PTXCORE_UNARY(name) PTXCORE_BOTH(name, float, (float), double, (double))
-#define PTXCORE_BINARY(name) PTXCORE_BOTH(name, float, (float, float), double, (double, double))
+// Integers and mixed types are computed as doubles, as in <cmath>.
+#define PTXCORE_UNARY(name)                                                                  \
+    template <class T, class = typename __if_number<__is_integral(T)>::type>                 \
+    __device__ double name(T x);                                                             \
+    PTXCORE_BOTH(name, float, (float), double, (double))                                     \
+    template <class T, class> __device__ double name(T x) { return ::name((double)x); }
+#define PTXCORE_BINARY(name)                                                                            \
+    template <class A, class B, class = typename __if_number<__is_arithmetic(A) && __is_arithmetic(B)>::type> \
+    __device__ double name(A a, B b);                                                                   \
+    PTXCORE_BOTH(name, float, (float, float), double, (double, double))                                 \
+    template <class A, class B, class> __device__ double name(A a, B b) { return ::name((double)a, (double)b); }
 #define PTXCORE_TEST(name) __device__ bool name(float); PTXCORE_OVERLOADS(name, bool, double)
 
 PTXCORE_UNARY(sqrt) PTXCORE_UNARY(cbrt)
@@ -39,9 +51,11 @@ PTXCORE_BOTH(scalbn, float, (float, int), double, (double, int))
 PTXCORE_BOTH(frexp, float, (float, int*), double, (double, int*))
 PTXCORE_BOTH(modf, float, (float, float*), double, (double, double*))
 
-// The result has the operand's type, so it is signed. `abs` of a float or a double is `fabs`.
+// The result has the operand's type, so it is signed.
 __device__ int abs(int);
 __device__ long abs(long);
+__device__ inline float abs(float x) { return fabsf(x); }
+__device__ inline double abs(double x) { return fabs(x); }
 __device__ long labs(long);
 __device__ long long llabs(long long);
 PTXCORE_OVERLOADS(abs, long long, long long)
