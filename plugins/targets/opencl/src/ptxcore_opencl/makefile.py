@@ -16,7 +16,8 @@ _TOOLCHAIN = Toolchain(
 # Written by ptxcore. Each .cl file is built into the program, which compiles it when it runs.
 CXXFLAGS ?= -O2 -std=c++17
 OPENCL = $(CXX) -pthread -DCL_TARGET_OPENCL_VERSION=300
-LDLIBS += -lOpenCL
+# An OpenCL driver may need a newer libstdc++ than the one that the program would load.
+LDLIBS += -lOpenCL -static-libstdc++
 """,
     driver="$(OPENCL)",
     embedded=lambda file: [SUPPORT_HEADER.name, *file.outputs[1:]] if file.outputs[1:] else [],

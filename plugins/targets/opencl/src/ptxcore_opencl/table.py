@@ -20,9 +20,8 @@ _FLAGS = {
 
 
 def kernel_table(port: HostPort, code: DeviceCode, file_name: str) -> str:
-    """A kernel that is blocked is left out, so that launching it is an error."""
-    kernels = [kernel for kernel in code.kernels if not kernel.blocked]
-    rows = [f"    {{{_row(port, kernel)}}},\n" for kernel in kernels if _is_named(port, kernel)]
+    """A blocked kernel is listed too: the `.cl` file lacks it, so its launch fails by name."""
+    rows = [f"    {{{_row(port, each)}}},\n" for each in code.kernels if _is_named(port, each)]
     if not rows:
         return ""
     return (
@@ -35,14 +34,14 @@ def kernel_table(port: HostPort, code: DeviceCode, file_name: str) -> str:
 
 def _is_named(port: HostPort, kernel: Kernel) -> bool:
     function = kernel.function
-    if function.host_name and all(variable.host_name for variable in kernel.variables):
-        return True
+    if function.host_name or kernel.blocked:
+        return bool(function.host_name)
     is_here = function.place.file == port.origin
     port.draft.warn(
         function.place.start if is_here else port.first_offset,
         function.source_name,
-        "host code cannot name this kernel or one of its variables, so it cannot be launched",
-        "declare the types of its template arguments, and its variables, outside any function",
+        "host code cannot name this instance of the kernel, so it cannot be launched",
+        "use a struct declared outside any function in place of a lambda or local type",
     )
     return False
 

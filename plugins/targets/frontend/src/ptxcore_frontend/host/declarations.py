@@ -22,7 +22,8 @@ _ACCESS = re.compile(rb"(?:\s*(?:public|private|protected)\s*:)*\s*")
 _MACRO_LINE = re.compile(rb"([A-Z_][A-Z0-9_]*)(?:\([^\n]*\))?[ \t\r]*\n\s*")
 _LAMBDA = re.compile(rb"(?<!\])\]\s*(?:__host__)?\Z")
 _OPERATOR = re.compile(rb"operator\b\s*(?:\(\s*\))?[^(;]*")
-_NOT_PARAMETERS = re.compile(rb"\(\s*[-*&\d\"]")
+_POINTER_DECLARATOR = re.compile(rb"\(\s*[*&]")
+_NOT_PARAMETERS = re.compile(rb'\(\s*[-\d"]')
 _AFTER_PARAMETERS = frozenset(
     b"const volatile override final requires try __attribute__ noexcept throw".split()
 )
@@ -111,10 +112,12 @@ class _Reader:
                 self._template = tokens.inside(token)
             elif text[0] == "(" and previous in ATTRIBUTES:
                 name = earlier_name
+            elif _POINTER_DECLARATOR.match(code, token.start):
+                return self._variable(declared_name(code, tokens.inside(token), typed=False), token)
             elif text[0] == "(" and self._is_parameter_list(token):
                 return self._function(name, token)
             elif text in ("=", ";", "{", ",") or (text[0] == "[" and text[:2] != "[["):
-                return self._variable(name)
+                return self._variable(name, name)
             elif text[0] in "<(" or "##" in (text, previous):
                 name = Span(name.start, token.end)
             elif text == "#" and not self._in_macro:
@@ -135,7 +138,7 @@ class _Reader:
             after = tokens.TOKEN.search(self._code, following.end(), self._limit)
             is_macro_at_end = following[0].isupper() and (after is None or after[0] in b"{;")
             return following[0] in _AFTER_PARAMETERS or is_macro_at_end
-        # After a pointer to a function or an array, `(*name)`, this is still a variable.
+        # A macro's call may give the name, as in `NAMED(sum)(int *out)`.
         return following[0] != b"("
 
     def _function(self, name: Span, brackets: Span) -> Declaration:
@@ -159,9 +162,9 @@ class _Reader:
             previous = token
         return self._found(brackets.end, name, brackets, complete=False)
 
-    def _variable(self, name: Span) -> Declaration:
+    def _variable(self, name: Span, declarator: Span) -> Declaration:
         braces = 0
-        for token in tokens.outer_tokens(self._code, name.end, self._limit):
+        for token in tokens.outer_tokens(self._code, declarator.end, self._limit):
             text = self._code[token.start : token.end]
             braces += (text == b"{") - (text == b"}")
             if text == b";" and not braces:
@@ -206,7 +209,7 @@ def declared_name(code: bytes, item: Span, *, typed: bool = True) -> Span:
     place, has_type, previous = Span(item.end, item.end), not typed, b""
     for token in tokens.outer_tokens(code, *item):
         text = code[token.start : token.end]
-        if re.match(rb"\(\s*[*&]", text):
+        if _POINTER_DECLARATOR.match(text):
             return declared_name(code, tokens.inside(token), typed=False)
         if text in (b"=", b"{") or (text[:1] == b"[" and text[:2] != b"[["):
             break

@@ -110,7 +110,7 @@ def _named(draft: Draft, parameters: Sequence[Span], stem: str, unless: str = ""
 
 
 def _replace_macro_made(port: HostPort, function: Function, body: Span) -> None:
-    """A kernel whose head comes from a macro. If its body does too, the macro has been rewritten."""
+    """A kernel whose head is a macro's. If its body is too, the macro has been rewritten."""
     if not port.unit.code.startswith(b"{", body.start):
         return
     if function.instantiated:

@@ -58,7 +58,8 @@ class _Extraction:
         trivial = _TRIVIAL_CONSTRUCTOR.fullmatch(
             self._unit.code, each.brackets.start, each.span.end
         )
-        return not trivial or "void" in each.words
+        is_out_of_line = self._unit.before(each.name).endswith((b"::", b"::~"))
+        return not trivial or is_out_of_line or "void" in each.words
 
     def _remove(self, each: Declaration) -> None:
         name = self._unit.text(each.name)

@@ -23,6 +23,8 @@ _SCALAR_DEFINITION = re.compile(
 )
 # Common words, which are CUDA's only where its header is included.
 _ONLY_WITH = {"half": "cuda_fp16.h", "half2": "cuda_fp16.h"}
+# Functions whose names a program may give to a member or to a variable of another file.
+_SHORT_FUNCTION = re.compile(r"u?(ll)?m(in|ax)|rsqrtf?|(sin|cos)pif?|h2?(?!alf)[a-z]+\d*")
 _SCOPES = ("thrust", "cub", "cuda", "nvcuda")
 _IN_TEXT = re.compile(r"(?<![\w.])(?<!\w::)(?<!>::)\w+")
 _EMPTY_ASM = re.compile(r'[^(]*\(\s*""\s*[:)]')
@@ -132,6 +134,8 @@ class Names:
         macro = tokens.macro_at(port.unit, span.start)
         wraps_itself = macro is not None and macro[0] == name
         if not (wraps_itself or self._is_cudas(name)) or port.is_condition(span.start):
+            return
+        if _SHORT_FUNCTION.fullmatch(name) and not port.unit.after(span).startswith(b"("):
             return
         if b"##" in (port.unit.before(span)[-2:], port.unit.after(span)[:2]):
             return

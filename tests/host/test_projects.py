@@ -1,0 +1,81 @@
+"""Whole projects through `ptxcore port -t opencl`."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ptxcore.cli.main import main
+from ptxcore_frontend import host
+from ptxcore_frontend.porting import report
+
+KERNEL = "__global__ void k(int *p) { *p = 1; }\n"
+
+
+@pytest.fixture
+def port(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *flags):
+        for name, text in files.items():
+            Path("in", name).parent.mkdir(parents=True, exist_ok=True)
+            Path("in", name).write_text(text)
+        return main(["port", "-i", "in", "-o", "out", *flags])
+
+    return run
+
+
+def notes(severity):
+    files = report.read(Path("out"))["opencl"].files
+    return [(file.path, n.line) for file in files for n in file.notes if n.severity == severity]
+
+
+def test_a_header_found_by_name_is_read_and_its_obstacle_reported_once(port):
+    header = '__device__ void f() {\n  asm("trap;");\n}\n#ifdef GRAPHS\ncudaGraph_t g;\n#endif\n'
+    unit = '#include "f.cuh"\nstatic __global__ void k() { f(); }\n'
+    assert port({"inc/f.cuh": header, "a.cu": unit, "b.cu": unit}, "-t", "opencl") == 1
+    assert notes("warning") == [("inc/f.cuh", 2)]
+    assert ("inc/f.cuh", 5) in notes("advice")
+    assert port({}, "-t", "opencl", "-DGRAPHS") == 1
+    assert ("inc/f.cuh", 5) in notes("warning")
+
+
+def test_a_source_beside_its_namesake_gets_another_name(port):
+    assert port({"k.cu": KERNEL, "k.cpp": "int n;\n"}, "-t", "opencl") == 0
+    files = report.read(Path("out"))["opencl"].files
+    assert [file.outputs for file in files] == [["k.cpp"], ["k_cu.cpp", "k_cu.cl"]]
+
+
+def test_without_libclang_hip_is_still_ported(port, monkeypatch, capsys):
+    monkeypatch.setattr(host, "find_spec", lambda _: None)
+    assert port({"k.cu": KERNEL}) == 0
+    assert list(report.read(Path("out"))) == ["hip"]
+    assert capsys.readouterr().err.count("pip install") == 1
+    assert port({}, "-t", "opencl") == port({}, "-t", "hip,opencl") == 2
+
+
+@pytest.mark.ports
+def test_the_idioms_run(port, opencl_runtimes):
+    idioms = Path(__file__).with_name("idioms")
+    files = {f"a b/{path.name}": path.read_text() for path in idioms.iterdir()}
+    assert port(files, "-t", "opencl", "--verify") == 0
+    for environment in opencl_runtimes:
+        done = subprocess.run(["out/opencl/app"], env=environment, capture_output=True, check=False)
+        assert (done.stdout, done.returncode) == (b"PASS\n", 0)
+
+
+@pytest.mark.ports
+def test_a_blocked_kernel_stops_the_program_until_it_is_written(port, opencl_runtimes):
+    source = '__global__ void odd() { asm("trap;"); }\nint main() { odd<<<1, 1>>>(); }\n'
+    assert port({"k.cu": source}, "-t", "opencl", "--verify") == 1
+
+    def run():
+        subprocess.run(["make", "-sC", "out/opencl"], check=True)
+        command = ["out/opencl/app"]
+        return subprocess.run(command, env=opencl_runtimes[0], capture_output=True, check=False)
+
+    done = run()
+    assert done.returncode
+    assert b"odd" in done.stderr
+    Path("out/opencl/k.cl").write_text("kernel void odd(void) {}\n")
+    assert run().returncode == 0
