@@ -89,9 +89,11 @@ def test_every_inline_function_has_a_ported_name(unit):
     inline = {
         cursor.spelling
         for cursor in ours(unit.cursor)
-        if cursor.kind.name in ("FUNCTION_DECL", "FUNCTION_TEMPLATE") and cursor.is_definition()
+        if cursor.kind.name in ("FUNCTION_DECL", "FUNCTION_TEMPLATE")
+        and cursor.is_definition()
+        and not library.primitive_name(cursor.spelling)
     }
-    inline -= {*library.PRIMITIVES, *(n for p in library.PARTS for n in library.ported_names(p))}
+    inline -= {name for part in library.PARTS for name in library.ported_names(part)}
     standard = (
         "clock llrint llrintf llround llroundf lrint lrintf lround lroundf memcpy memset nan nanf"
     )

@@ -6,7 +6,7 @@
 template <class To, class From>
 inline To __same_bits(From from) {
     To to;
-    memcpy(&to, &from, sizeof to);
+    ::memcpy(&to, &from, sizeof to);
     return to;
 }
 inline int __float_as_int(float x) { return __same_bits<int>(x); }
