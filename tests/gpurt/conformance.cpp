@@ -229,6 +229,13 @@ void threads() {
 
 void reset() {
   int value;
+#ifndef SYCL_LANGUAGE_VERSION
+  insist(launch(1, 1), true);
+  OK(device_synchronize());
+  insist(launch(1, 1), false);
+  FAILS(device_synchronize(), error_assert);
+  FAILS(memcpy_from_symbol(&value, table, 4), error_assert);
+#endif
   OK(device_reset());
   CHECK(!memcpy_from_symbol(&value, table, 4, 12) && value == 4);
   use_variables(launch(1, 1));

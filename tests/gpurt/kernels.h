@@ -71,6 +71,7 @@ void slow_store(gpurt::launch launch, int *data, int value) {
 void use_variables(gpurt::launch launch) { gpurt::enqueue(use_variables, launch); }
 void reverse(gpurt::launch launch, int *data) { gpurt::enqueue(reverse, launch, data); }
 void greet(gpurt::launch launch) { gpurt::enqueue(greet, launch); }
+void insist(gpurt::launch launch, bool holds) { gpurt::enqueue(insist, launch, holds); }
 void broken(gpurt::launch launch) { gpurt::enqueue(broken, launch); }
 
 static const gpurt::program program("kernels.cl", R"(
@@ -92,6 +93,7 @@ kernel void reverse(global int *data, local int *tile) {
   barrier(CLK_LOCAL_MEM_FENCE);
   data[i] = tile[get_local_size(0) - 1 - i];
 }
+kernel void insist(uchar holds, global int *trap_flag) { if (!holds) *trap_flag = 1; }
 kernel void greet() { printf("device\n"); }
 )",
                                     {
@@ -107,6 +109,7 @@ kernel void greet() { printf("device\n"); }
                                          gpurt::uses_dynamic_shared | gpurt::uses_sub_groups |
                                              gpurt::uses_fp64 | gpurt::uses_atomics64},
                                         {gpurt::address_of(greet), "greet"},
+        {gpurt::address_of(insist), "insist", {gpurt::variable(gpurt::trap_flag)}},
                                     });
 
 static const gpurt::program bad("broken.cl", "kernel void broken() { no_such_name; }",

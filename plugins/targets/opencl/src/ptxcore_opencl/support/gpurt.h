@@ -8,6 +8,9 @@
 
 namespace gpurt {
 
+// A kernel that can fail an assert lists this last among its variables, and sets it to 1 if it does.
+inline int trap_flag = 0;
+
 // A row of a program's table: a kernel's host function, and what it is in the OpenCL C text.
 struct kernel_entry {
   const void *function;
@@ -125,6 +128,16 @@ inline void start(session &held, const kernel_state &kernel, cl_uint index, cons
   backend::check(clFlush(queue), "clFlush");
 }
 
+inline void check_for_trap(session &held, const kernel_entry &kernel, stream queue) {
+  if (kernel.variables.empty() || kernel.variables.back().address != &trap_flag) return;
+  int trapped = 0;
+  copy(held, {&trapped, sizeof trapped}, {copy_of(held, trap_flag).start, sizeof trapped},
+       {sizeof trapped, 1, 1}, device_to_host, queue, true);
+  if (!trapped) return;
+  std::fprintf(stderr, "gpurt: kernel %s failed an assertion or trapped\n", kernel.name);
+  kernel_fault = error_assert;
+}
+
 }  // namespace detail
 
 // Makes the kernels of one OpenCL C text known. Each source file defines one, as a static.
@@ -149,6 +162,7 @@ void enqueue(detail::exactly<void (*)(launch, Parameters...)> kernel, const laun
     cl_uint index = 0;
     (detail::set_argument(found, index++, arguments), ...);
     detail::start(held, found, index, shape);
+    detail::check_for_trap(held, found.entry, shape.queue);
   });
 }
 

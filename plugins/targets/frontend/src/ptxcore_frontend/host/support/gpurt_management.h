@@ -49,6 +49,7 @@ inline error device_synchronize() {
 }
 
 inline error device_reset() {
+  detail::kernel_fault = success;
   return detail::cleanup_call([](detail::session &held) {
     held.finish_all();
     held->events.clear();

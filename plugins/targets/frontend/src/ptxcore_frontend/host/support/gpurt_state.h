@@ -44,6 +44,8 @@ struct allocation {
 };
 
 inline std::atomic<bool> unloading{false};
+// Set when a kernel fails. Every call then gives it, until device_reset.
+inline std::atomic<error> kernel_fault{success};
 
 struct state {
   static constexpr std::size_t alignment = 256;
@@ -194,6 +196,7 @@ template <class Body> error call(Body body) {
   if (unloading) return last_error = error_unloading;
   try {
     session held;
+    require(!kernel_fault, kernel_fault);
     body(held);
     return success;
   } catch (const failure &failed) {
@@ -228,7 +231,7 @@ inline void require_device(int ordinal) { require(ordinal == 0, error_invalid_de
 inline void finish_before_exit() {
   struct finisher {
     ~finisher() {
-      cleanup_call([](session &held) { held.finish_all(); });
+      if (!unloading) session().finish_all();
     }
   };
   static thread_local finisher at_exit;
