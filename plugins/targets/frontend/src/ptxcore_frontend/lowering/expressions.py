@@ -60,7 +60,9 @@ def condition(scope: Scope, cursor: Cursor) -> e.Expression:
 
 def _lower(scope: Scope, cursor: Cursor, kind: object, place: Place) -> e.Expression:
     if kind == Kind.DECL_REF_EXPR:
-        return _name(scope, cursor, cursor.referenced, place)
+        if (declaration := cursor.referenced) is None:
+            return _template_argument(scope, cursor, place)
+        return _name(scope, cursor, declaration, place)
     if kind in (Kind.BINARY_OPERATOR, Kind.COMPOUND_ASSIGNMENT_OPERATOR):
         return _binary(scope, cursor, place)
     if kind in literals.KINDS:
@@ -104,6 +106,14 @@ def _implicit(scope: Scope, cursor: Cursor) -> e.Expression:
     if not inner and scope.sources.text(place).endswith((b"()", b"{}")):
         return make.zero(kind, place)
     raise unreadable("it holds an error, or an extension of C++")
+
+
+def _template_argument(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
+    if (value := libclang.evaluate(cursor)) is not None:
+        return make.number(value, scope.types.of(cursor.type), place)
+    if not (inner := operands(cursor)):
+        raise unreadable("it depends on a declaration that has an error")
+    return lower(scope, inner[-1])
 
 
 def _name(scope: Scope, cursor: Cursor, declaration: Cursor, place: Place) -> e.Expression:

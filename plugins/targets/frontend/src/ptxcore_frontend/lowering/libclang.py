@@ -117,8 +117,11 @@ def operands(cursor: Cursor) -> list[Cursor]:
 
 
 def unwrapped(cursor: Cursor) -> Cursor:
-    """What is under any brackets and implicit conversions."""
-    while cursor.kind in (Kind.UNEXPOSED_EXPR, Kind.PAREN_EXPR) and (inner := operands(cursor)):
+    """What is under any brackets, implicit conversions and template parameters."""
+    while (
+        cursor.kind in (Kind.UNEXPOSED_EXPR, Kind.PAREN_EXPR)
+        or (cursor.kind == Kind.DECL_REF_EXPR and cursor.referenced is None)
+    ) and (inner := operands(cursor)):
         cursor = inner[-1]
     return cursor
 
