@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections import deque
+from collections import OrderedDict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +49,7 @@ class Module:
         self.library_functions: list[Cursor] = []
         self.errors: dict[Path, list[tuple[Place, str]]] = {}
         self._attributes: dict[Cursor, set[Any]] = {}
-        self._pending: deque[tuple[Scope, Cursor]] = deque()
+        self._pending: OrderedDict[Function, Cursor] = OrderedDict()
         for diagnostic in sources.parsed.diagnostics:
             if diagnostic.severity >= _ERROR:
                 place = sources.point(diagnostic.location)
@@ -110,7 +110,7 @@ class Module:
         except RefusalError as refusal:
             function.obstacles.append(self._explained(refusal, place).obstacle(place))
         else:
-            self._pending.append((scope, declaration))
+            self._pending[function] = declaration
         return function
 
     def callable(self, declaration: Cursor) -> Function:
@@ -132,11 +132,12 @@ class Module:
 
     def lower_pending(self) -> None:
         while self._pending:
-            scope, declaration = self._pending.popleft()
-            function = scope.function
-            assert function is not None
+            self.lower_now(next(iter(self._pending)))
+
+    def lower_now(self, function: Function) -> None:
+        if function in self._pending:
             try:
-                self._define(scope, function, declaration)
+                self._define(self.scopes[function], function, self._pending.pop(function))
             except RefusalError as refusal:
                 obstacle = self._explained(refusal, function.place).obstacle(function.place)
                 function.obstacles.append(obstacle)

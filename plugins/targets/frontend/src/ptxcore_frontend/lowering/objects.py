@@ -37,7 +37,7 @@ def initial(scope: Scope, cursor: Cursor, kind: t.Type) -> e.Expression:
     ):
         codes = (make.number(code, kind.of, scope.place) for code in literals.string_bytes(text))
         return e.Aggregate(type=kind, place=scope.place, items=tuple(codes))
-    if scope.function is None and isinstance(kind, t.Int | t.Float | t.Bool):
+    if scope.folds and isinstance(kind, t.Int | t.Float | t.Bool):
         if (known := libclang.evaluate(cursor)) is not None and kind == scope.types.of(cursor.type):
             return make.number(known, kind, scope.place)
     return scope.convert(expressions.lower(scope, cursor), kind)

@@ -28,9 +28,10 @@ def parse(unit: CompilationUnit) -> Any:
     """The top cursor's children include every function that a template was instantiated to."""
     arguments = [
         *_FLAGS,
-        *(f"-I{folder}" for folder in (library.INCLUDE_DIR, *unit.include_dirs)),
+        *(f"-I{folder}" for folder in unit.include_dirs if not _is_toolkit(folder)),
         *(f"-D{define}" for define in unit.defines),
-        *("-include", str(library.PRELUDE)),
+        # Given no -isystem, the binding adds its libc++ beside the system's library.
+        *("-isystem", str(library.INCLUDE_DIR), "-include", str(library.PRELUDE)),
     ]
     if not any(Path("/usr/include/c++").glob("*/vector")):
         arguments += ["-nostdinc++", "-isystem", str(BUNDLED / "libcxx")]
@@ -44,6 +45,10 @@ def parse(unit: CompilationUnit) -> Any:
         ]
         if not [name for text in refused if _convert(Path(name := text.split("'")[1]), converted)]:
             return parsed
+
+
+def _is_toolkit(folder: Path) -> bool:
+    return (folder / "cuda_runtime_api.h").exists() and (folder / "vector_types.h").exists()
 
 
 def _run(unit: CompilationUnit, arguments: list[str], converted: dict[str, bytes]) -> Any:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Scope:
     """`meanings` gives what each local's name stands for, by declaration.
 
-    `function` is None in a module variable's initialiser. `copies` are expressions that look like
+    `folds` is set in a module variable's initialiser. `copies` are expressions that look like
     places in the IR but are values in C++, such as `T(x)`. `introduced` are locals with made-up
     names, which yield to the user's.
     """
@@ -32,7 +32,7 @@ class Scope:
         self.copies: set[e.Expression] = set()
         self.declared: list[Variable] = []
         self.introduced: list[Variable] = []
-        self.signed = False
+        self.signed = self.folds = False
         self.depth = 0
         self.macro: tuple[int, int] | None = None
 
