@@ -60,6 +60,11 @@ class Control:
             self._holds[node] = self.is_sync(node) or any(map(self.holds_sync, children(node)))
         return self._holds[node]
 
+    def diverges_in(self, node: Node) -> bool:
+        """Whether there is a sync within `node` that some threads may miss."""
+        control = self._analysis.uniformity.control
+        return any(self.is_sync(each) and control(each) for each in walk(node))
+
     def is_uniform(self, condition: ex.Expression | None) -> bool:
         """Only for a place that has no guard."""
         return condition is None or not self._analysis.uniformity.of(condition)
@@ -124,8 +129,12 @@ class Control:
         last: bool = False,
         scope_goes_on: bool = False,
         together: Callable[[Statement, Statement], bool] = lambda _first, _second: False,
+        named_from: Callable[[Variable, Statement], bool] = lambda _variable, _statement: False,
     ) -> list[Piece]:
-        """`last` statements end the function. Those that are `together` are never parted."""
+        """`last` statements end the function. Those that are `together` are never parted.
+
+        `named_from` tells of uses, from some statement on, that the IR does not show.
+        """
         syncs = [index for index, each in enumerate(statements) if self.holds_sync(each)]
         end = (syncs[-1] + 1 if syncs else 0) if last else len(statements)
         pieces, start = [], 0
@@ -145,11 +154,15 @@ class Control:
                 bundles[-1].append(each)
             else:
                 bundles.append([each])
-        pieces += self._guarded_pieces(bundles, _used_in(tail), scope_goes_on)
+        pieces += self._guarded_pieces(bundles, _used_in(tail), scope_goes_on, named_from)
         return [*pieces, Piece("tail", tail, NO_JUMPS)] if tail else pieces
 
     def _guarded_pieces(
-        self, bundles: list[list[Statement]], needed: set[Variable], scope_goes_on: bool
+        self,
+        bundles: list[list[Statement]],
+        needed: set[Variable],
+        scope_goes_on: bool,
+        named_from: Callable[[Variable, Statement], bool],
     ) -> list[Piece]:
         backwards: list[Piece] = []
         run: list[Statement] = []
@@ -164,8 +177,12 @@ class Control:
         for bundle in reversed(bundles):
             declared = {each.variable for each in bundle if isinstance(each, st.Declare)}
             # A pointer to a variable can outlive the last use of its name.
-            pointed_at = backwards and declared & self._analysis.spaces.addressed
-            outlives = declared and (scope_goes_on or declared & needed or pointed_at)
+            reachable = backwards and any(
+                each in self._analysis.spaces.addressed
+                or named_from(each, backwards[-1].statements[0])
+                for each in declared
+            )
+            outlives = declared and (scope_goes_on or declared & needed or reachable)
             if not outlives and not any(map(self.holds_sync, bundle)):
                 run += reversed(bundle)
                 continue

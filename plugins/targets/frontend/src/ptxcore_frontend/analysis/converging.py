@@ -87,7 +87,9 @@ class _Converger:
         elif source.body:
             control = Control(self._analysis, source, warps=True)
             predicator = Predicator(source, control, names, self._for_some_threads)
-            body = predicator.restructure(source.body, active)
+            body = source.body
+            if predicated or control.diverges_in(body):
+                body = predicator.restructure(body, active)
             copy.body = with_callees(body, self._for_all_threads)
 
 

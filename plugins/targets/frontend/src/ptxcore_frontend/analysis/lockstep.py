@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ptxcore_frontend.analysis.uniformity import is_volatile
+from ptxcore_frontend.analysis.uniformity import constant_of, is_volatile
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function
@@ -107,7 +107,6 @@ def _outline(node: Node) -> Hashable:
     """Equal for expressions that are spelled alike."""
     details = "variable", "constant", "operator", "name", "axis", "field", "function"
     return tuple(
-        (type(each), each.value if isinstance(each, ex.Number) else None)
-        + tuple(getattr(each, name, None) for name in details)
+        (type(each), constant_of(each), *(getattr(each, name, None) for name in details))
         for each in walk(node)
     )

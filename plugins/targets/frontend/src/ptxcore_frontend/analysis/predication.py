@@ -216,7 +216,7 @@ class Predicator:
                     for label in (others if case.default else case.labels)
                 ] or [b.truth(True, case.place)]
                 joiner = "&&" if case.default else "||"
-                chosen = b.both(guard, reduce(lambda x, y: b.logical(joiner, x, y), tests))  # noqa: B023
+                chosen = b.both(guard, reduce(lambda x, y: b.logical(joiner, x, y), tests))
                 entry = b.assign(inside, b.logical("||", b.use(inside), chosen))
                 made += b.commented([entry], case.layout)
                 within = (inside, *self._flags_of(left))

@@ -289,7 +289,7 @@ def _join(into: _State, other: _State) -> bool:
     return bool(raised)
 
 
-def constant_of(node: Expression) -> int | float | None:
+def constant_of(node: Node) -> int | float | None:
     match node:
         case ex.Number():
             return node.value
