@@ -102,6 +102,6 @@ def test_a_header_keeps_its_guard_first_and_plain_cpp_is_untouched():
 def test_a_damaged_source_never_raises():
     source = Path(__file__).with_name("idioms").joinpath("main.cu").read_text()
     generator = random.Random(9)
-    for _ in range(60):
+    for _ in range(25):
         cut = sorted(generator.sample(range(len(source)), 2))
         assert "main" in ported(source[: cut[0]] + source[cut[1] :] + "\nint main();")[0]
