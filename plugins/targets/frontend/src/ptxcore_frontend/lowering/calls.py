@@ -39,7 +39,7 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     else:
         owner = expressions.owner_of(scope, operands(libclang.unwrapped(operands(cursor)[0])))
     if callee.is_default_method() and callee.spelling == "operator=":
-        objects.require_plain(scope, owner.type, "assignment")
+        objects.require_plain(scope, objects.field_types(owner.type), "assignment")
         record = scope.types.record(callee.semantic_parent)
         target = make.part_of(scope.types, scope.as_place(owner), record)
         return expressions.assignment(

@@ -12,7 +12,7 @@ from ptxcore_frontend.lowering.scope import Scope
 
 KINDS = frozenset(
     {Kind.CSTYLE_CAST_EXPR, Kind.CXX_STATIC_CAST_EXPR, Kind.CXX_REINTERPRET_CAST_EXPR}
-    | {Kind.CXX_CONST_CAST_EXPR, Kind.CXX_FUNCTIONAL_CAST_EXPR, Kind.BUILTIN_BIT_CAST_EXPR}
+    | {Kind.CXX_CONST_CAST_EXPR, Kind.CXX_FUNCTIONAL_CAST_EXPR}
 )
 _OBJECTS = (TypeKind.RECORD, TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 
@@ -23,8 +23,6 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     if kind == t.VOID and inner.kind == Kind.INIT_LIST_EXPR:
         return make.zero(kind, place)
     value = expressions.lower(scope, inner)
-    if cursor.kind == Kind.BUILTIN_BIT_CAST_EXPR:
-        return _reinterpreted(scope, value, kind, place)
     if kind != t.VOID and is_glvalue(inner):
         pointer = scope.types.pointer_to(cursor.type, reference=True)
         address = scope.address(value)
@@ -40,13 +38,6 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     elif value.type != kind and cursor.kind != Kind.CXX_REINTERPRET_CAST_EXPR:
         return make.convert(scope.types, value, kind, implicit=False)
     return e.Cast(type=kind, place=place, operand=value, implicit=False)
-
-
-def _reinterpreted(scope: Scope, value: e.Expression, kind: t.Type, place: Place) -> e.Expression:
-    both = scope.types.union_of(value.type, kind, place)
-    held = scope.temporary(both, place)
-    given, taken = (make.member(held, field) for field in both.fields)
-    return scope.as_copy(make.sequence([*scope.store(given, value), taken]))
 
 
 def is_glvalue(cursor: Cursor) -> bool:
@@ -74,6 +65,6 @@ def is_glvalue(cursor: Cursor) -> bool:
         )
         return bool(kept) and is_glvalue(inner[-1])
     passes = (Kind.PAREN_EXPR, Kind.BINARY_OPERATOR, Kind.CONDITIONAL_OPERATOR)
-    if kind in passes or (kind in KINDS and kind != Kind.BUILTIN_BIT_CAST_EXPR):
+    if kind in passes or kind in KINDS:
         return is_glvalue(inner[-1])
     return False

@@ -27,33 +27,23 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     record = scope.types.of(cursor.type)
     assert isinstance(record, t.Record)
     shape = scope.types.shapes[record]
-    parts = libclang.children(cursor)
-    # A capture's field is placed where its name is written, if it is written.
-    written = {
-        each.location.int_data: each.referenced for each in parts if each.kind == Kind.VARIABLE_REF
-    }
-    values = list(filter(libclang.is_expression, parts))[: len(shape.fields)]
+    named = _named_variables(cursor) if shape.fields else {}
     captures = scope.module.captures[record] = Captures()
     taken = names.Names()
     items = []
-    for index, (declaration, value) in enumerate(zip(shape.fields, values, strict=True)):
-        source = next(filter(_is_captured, libclang.descendants(value)), None)
-        variable = written.get(declaration.location.int_data)
-        if variable is None and source is not None and source.kind == Kind.DECL_REF_EXPR:
-            variable = source.referenced
+    for index, declaration in enumerate(shape.fields):
+        # libclang says only that a field stands where its variable is first named.
+        there = named.get(libclang.location(declaration).int_data, [])
+        variable = next((each for each in there if each not in captures.variables), None)
         name = taken.claim("outer" if variable is None else variable.spelling)
         held = replace(record.fields[index], name=name, layout=NO_LAYOUT)
         record.fields[index] = shape.fields[declaration] = held
         if variable is None:
+            items.append(_this(scope, held.type, captures))
             captures.this = held
         else:
+            items.append(_captured(scope, variable, held.type))
             captures.variables[variable] = held
-        if not isinstance(held.type, t.Array):
-            items.append(objects.initial(scope, value, held.type))
-        elif variable in scope.meanings:
-            items.append(_copied(scope, scope.meanings[variable]))
-        else:
-            raise RefusalError("this capture of an array")
     shape.anonymous.clear()
     record.layout = NO_LAYOUT
     return e.Aggregate(type=record, place=place, items=tuple(items))
@@ -78,8 +68,34 @@ def enter(scope: Scope, closure: e.Expression) -> None:
         scope.this = this if isinstance(this.type, t.Pointer) else make.address_of(this)
 
 
-def _is_captured(cursor: Cursor) -> bool:
-    return cursor.kind in (Kind.DECL_REF_EXPR, Kind.CXX_THIS_EXPR)
+def _named_variables(cursor: Cursor) -> dict[int, list[Cursor]]:
+    """By location. The parameters of a pack share one."""
+    named: dict[int, list[Cursor]] = {}
+    for each in libclang.descendants(cursor):
+        variable = each.referenced if each.kind in (Kind.DECL_REF_EXPR, Kind.VARIABLE_REF) else None
+        if variable is not None and variable.kind not in libclang.FUNCTIONS:
+            named.setdefault(libclang.location(each).int_data, []).append(variable)
+    return named
+
+
+def _this(scope: Scope, kind: t.Type, captures: Captures) -> e.Expression:
+    if scope.this is None or captures.this is not None:
+        raise RefusalError("this capture")
+    return scope.convert(
+        scope.this if isinstance(kind, t.Pointer) else make.deref(scope.this), kind
+    )
+
+
+def _captured(scope: Scope, variable: Cursor, kind: t.Type) -> e.Expression:
+    value = scope.meanings.get(variable)
+    if value is None:
+        if (given := libclang.initializer(variable)) is None:
+            raise RefusalError("this capture")
+        return objects.initial(scope, given, kind)
+    if make.is_reference(kind):
+        return scope.convert(scope.address(value), kind)
+    objects.require_plain(scope, [kind], "constructor")
+    return _copied(scope, value)
 
 
 def _copied(scope: Scope, value: e.Expression) -> e.Expression:

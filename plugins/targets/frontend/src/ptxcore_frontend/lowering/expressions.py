@@ -8,7 +8,7 @@ from typing import Literal
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import calls, casts, closures, libclang, literals, objects
+from ptxcore_frontend.lowering import braces, calls, casts, closures, libclang, literals
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
@@ -26,6 +26,7 @@ _REFUSED = {
     Kind.CXX_NEW_EXPR: "`new`",
     Kind.CXX_DELETE_EXPR: "`delete`",
     Kind.CXX_THROW_EXPR: "`throw`",
+    Kind.BUILTIN_BIT_CAST_EXPR: "`__builtin_bit_cast`",
     Kind.StmtExpr: "a statement expression",
 }
 
@@ -82,7 +83,7 @@ def _lower(scope: Scope, cursor: Cursor, kind: object, place: Place) -> e.Expres
     if kind in casts.KINDS:
         return casts.lower(scope, cursor, place)
     if kind == Kind.INIT_LIST_EXPR:
-        return objects.braced(scope, cursor, scope.types.of(cursor.type))
+        return braces.lower(scope, cursor, scope.types.of(cursor.type))
     if kind == Kind.COMPOUND_LITERAL_EXPR:
         return lower(scope, operands(cursor)[-1])
     if kind == Kind.CXX_THIS_EXPR and scope.this is not None:
@@ -97,10 +98,12 @@ def _implicit(scope: Scope, cursor: Cursor) -> e.Expression:
     inner = operands(cursor)
     kind = scope.types.of(cursor.type)
     if len(inner) == 1 and libclang.same_extent(cursor, inner[0]):
-        return scope.convert(lower(scope, inner[0]), kind)
+        # libclang gives `T[]` as the type of a parameter so declared, and of what is made from it.
+        value = lower(scope, inner[0])
+        return value if isinstance(kind, t.Array) else scope.convert(value, kind)
     place = scope.place_of(cursor)
-    if (value := libclang.evaluate(cursor)) is not None:
-        return make.number(value, kind, place)
+    if (known := libclang.evaluate(cursor)) is not None:
+        return make.number(known, kind, place)
     if len(inner) == 1 and inner[0].kind == Kind.STRING_LITERAL:
         return lower(scope, inner[0])
     if not inner and scope.sources.text(place).endswith((b"()", b"{}")):
@@ -121,6 +124,10 @@ def _name(scope: Scope, cursor: Cursor, declaration: Cursor, place: Place) -> e.
         raise unreadable(f"the declaration of `{cursor.spelling}` has an error")
     if (meaning := scope.meanings.get(declaration)) is not None:
         return replace(meaning, place=place)
+    if not declaration.spelling and (union := declaration.type.get_declaration()) in scope.meanings:
+        if libclang.has_static_storage(declaration):
+            raise RefusalError("a shared or static union with no name")
+        return scope.meanings[union]
     if declaration.kind in libclang.FUNCTIONS:
         scope.types.pointer_to(declaration.type)
     if declaration.spelling in _INDICES and scope.sources.is_library(declaration):
@@ -196,7 +203,7 @@ def _unary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
         return scope.convert(scope.address(operand), kind)
     if operator.endswith(("++", "--")):
         return e.Step(
-            type=kind,
+            type=operand.type,
             place=place,
             target=scope.as_place(operand),
             delta=1 if operator.endswith("+") else -1,
@@ -225,10 +232,13 @@ def _binary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
         return assignment(scope, left, operator[:-1], right, place)
     if operator == ",":
         kind = right.type
-    elif operator == "+" and isinstance(right.type, t.Pointer):
-        left, right = right, left
-    elif isinstance(left.type, t.Pointer) and isinstance(right.type, t.Pointer):
+    elif operator in ("+", "-") and not isinstance(kind, t.Int | t.Float):
+        left, right = (left, right) if isinstance(right.type, t.Int | t.Bool) else (right, left)
+        kind = left.type
+    elif isinstance(left.type, t.Pointer):
         right = scope.convert(right, left.type)
+    elif isinstance(right.type, t.Pointer):
+        left = scope.convert(left, right.type)
     return e.Binary(type=kind, place=place, operator=operator, left=left, right=right)
 
 
@@ -260,8 +270,10 @@ def _conditional(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     test, *arms = operands(cursor)
     then, otherwise = (lower(scope, arm) for arm in arms)
     kind = scope.types.of(cursor.type)
-    if isinstance(then, e.String):
-        kind = then.type
+    if isinstance(kind, t.Array):
+        kind = next(
+            (arm.type for arm in (then, otherwise) if isinstance(arm.type, t.Pointer)), kind
+        )
     value = e.Conditional(
         type=kind,
         place=place,

@@ -138,7 +138,9 @@ class _Machine:
             case e.AddressOf():
                 return self.slot(node.operand)
             case e.String():
-                return [make.number(each, t.Int(8, True), node.place).value for each in (*node.value, 0)], 0
+                return [
+                    make.number(each, t.Int(8, True), node.place).value for each in (*node.value, 0)
+                ], 0
             case e.Aggregate():
                 return [*map(self.value, node.items), *_zero(node.type)[len(node.items) :]]
             case e.Conditional():
@@ -184,7 +186,9 @@ class _Machine:
         if function.body is None:
             raise _UnknownError
         outer = self._frame
-        self._frame = {key: [each] for key, each in zip(function.parameters, arguments, strict=True)}
+        self._frame = {
+            key: [each] for key, each in zip(function.parameters, arguments, strict=True)
+        }
         left = self._run(function.body)
         result = self.value(left.value) if isinstance(left, s.Return) and left.value else None
         self._frame = outer
@@ -202,7 +206,9 @@ class _Machine:
             case s.Block():
                 return self._all(node.statements)
             case s.Declare(variable=variable):
-                self._frame[variable] = [self.value(node.value) if node.value else _zero(variable.type)]
+                self._frame[variable] = [
+                    self.value(node.value) if node.value else _zero(variable.type)
+                ]
             case s.Evaluate():
                 self.value(node.expression)
             case s.If():

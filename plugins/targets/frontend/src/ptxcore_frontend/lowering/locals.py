@@ -20,6 +20,10 @@ def declare(scope: Scope, declaration: Cursor) -> list[s.Statement]:
         raise unreadable(f"the declaration of `{declaration.spelling}` has an error")
     if declaration.kind == Kind.UNEXPOSED_DECL and declaration.spelling.startswith("["):
         return _bindings(scope, declaration)
+    if declaration.kind == Kind.UNION_DECL and declaration.is_anonymous_record_decl():
+        variable = scope.introduce("members", scope.types.record(declaration), scope.place)
+        scope.meanings[declaration] = make.use(variable, scope.place)
+        return [s.Declare(place=scope.place, variable=variable)]
     if declaration.kind != Kind.VAR_DECL:
         return []
     static = libclang.has_static_storage(declaration)

@@ -9,8 +9,8 @@ from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import statements as s
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.lowering import braces, expressions, libclang, locals, statements
 from ptxcore_frontend.lowering import conversions as make
-from ptxcore_frontend.lowering import expressions, libclang, locals, objects, statements
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.scope import Scope
@@ -90,7 +90,7 @@ def _over_range(scope: Scope, head: list[Cursor], body: Cursor, place: Place) ->
         kind = scope.types.of(listed.type)
         held = scope.introduce("items", kind, place)
         before.append(
-            s.Declare(place=place, variable=held, value=objects.braced(scope, listed, kind))
+            s.Declare(place=place, variable=held, value=braces.lower(scope, listed, kind))
         )
         items = make.use(held, place)
     else:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator
+from dataclasses import replace
 
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
-from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import calls, expressions, libclang, literals
+from ptxcore_frontend.lowering import braces, calls, expressions, libclang, literals
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -22,15 +20,19 @@ def initial(scope: Scope, cursor: Cursor, kind: t.Type) -> e.Expression:
         assert isinstance(kind, t.Pointer)
         if cursor.kind == Kind.INIT_LIST_EXPR:
             inner = operands(cursor)
-            binds = len(inner) == 1 and _gives(scope, inner[0], kind.to)
-            value = expressions.lower(scope, inner[0]) if binds else braced(scope, cursor, kind.to)
+            binds = len(inner) == 1 and braces.gives(scope, inner[0], kind.to)
+            value = (
+                expressions.lower(scope, inner[0])
+                if binds
+                else braces.lower(scope, cursor, kind.to)
+            )
         else:
             value = expressions.lower(scope, cursor)
         if isinstance(value, e.String) and isinstance(kind.to, t.Array):
             return make.cast(value, kind)
         return scope.convert(scope.address(scope.convert(value, kind.to)), kind)
     if cursor.kind == Kind.INIT_LIST_EXPR:
-        return braced(scope, cursor, kind)
+        return braces.lower(scope, cursor, kind)
     if (
         isinstance(kind, t.Array)
         and (text := libclang.unwrapped(cursor)).kind == Kind.STRING_LITERAL
@@ -43,147 +45,30 @@ def initial(scope: Scope, cursor: Cursor, kind: t.Type) -> e.Expression:
     return scope.convert(expressions.lower(scope, cursor), kind)
 
 
-def braced(scope: Scope, cursor: Cursor, kind: t.Type) -> e.Expression:
-    """libclang shows the braces as they are written, so those left out are found again here."""
-    items = deque(operands(cursor))
-    place = scope.place_of(cursor)
-    if not isinstance(kind, t.Record | t.Array):
-        return scope.as_copy(initial(scope, items[0], kind)) if items else make.zero(kind, place)
-    if len(items) == 1 and _gives(scope, items[0], kind):
-        return scope.as_copy(initial(scope, items[0], kind))
-    if isinstance(kind, t.Record) and any(map(_is_written, _constructors(scope, kind))):
-        return _through_constructor(scope, cursor, kind, place)
-    return _aggregate(scope, items, kind, place)
-
-
-def _through_constructor(
-    scope: Scope, cursor: Cursor, kind: t.Record, place: Place
-) -> e.Expression:
-    """Inner braces that call a constructor, where clang does not show which it chose."""
-    items = operands(cursor)
-    if not items:
-        return _value_initialised(scope, kind, place)
-    fitting = [
-        each
-        for each in _constructors(scope, kind)
-        if len(list(each.get_arguments())) == len(items) and _is_written(each)
-    ]
-    if len(fitting) != 1:
-        raise RefusalError(
-            "braces", "these braces cannot be ported", "write the type's name before them"
-        )
-    held = scope.as_copy(scope.temporary(kind, place))
-    target = make.deref(make.address_of(make.use(_variable_of(held), place)))
-    return make.sequence([calls.call(scope, fitting[0], target, items, place), held])
-
-
-def _aggregate(
-    scope: Scope, items: deque[Cursor], kind: t.Record | t.Array, place: Place
-) -> e.Expression:
-    values: list[e.Expression] = []
-    given = 0
-    for slot, declaration, held in _slots(scope, kind):
-        if items and (designated := _designated(items[0])):
-            if designated[0] != declaration and isinstance(kind, t.Record) and kind.union:
-                raise RefusalError("a designator of a union's later member")
-            if designated[0] == declaration:
-                items[0] = designated[1]
-        if items and not _designated(items[0]):
-            if isinstance(slot, t.Record | t.Array) and not (
-                items[0].kind == Kind.INIT_LIST_EXPR or _gives(scope, items[0], slot)
-            ):
-                value = _aggregate(scope, items, slot, place)
-            else:
-                value = initial(scope, items.popleft(), slot)
-        elif declaration is not None and (default := _member_default(scope, declaration)):
-            if any(map(_names_member, libclang.descendants(default))):
-                raise RefusalError(
-                    "default member initialiser",
-                    f"the default of `{declaration.spelling}` uses another member",
-                    "give its value in these braces",
-                )
-            value = initial(scope, default, slot)
-        elif needs_construction(scope, slot):
-            value = _value_initialised(scope, slot, place)
-        elif isinstance(kind, t.Array):
-            break
-        else:
-            values += [make.zero(slot, place)] if held else []
-            continue
-        if held:
-            values.append(value)
-            given = len(values)
-    return e.Aggregate(type=kind, place=place, items=tuple(values[:given]))
-
-
-def _slots(scope: Scope, kind: t.Record | t.Array) -> Iterator[tuple[t.Type, Cursor | None, bool]]:
-    """Each part's type and declaration, and whether the IR holds it."""
+def value_initialised(scope: Scope, kind: t.Type, place: Place) -> e.Expression:
     if isinstance(kind, t.Array):
-        yield from ((kind.of, None, True) for _ in range(kind.length or 0))
-        return
-    shape = scope.types.shapes[kind]
-    yield from ((base, None, field is not None) for base, field in shape.bases)
-    for declaration, field in list(shape.fields.items())[: 1 if kind.union else None]:
-        yield field.type, declaration, True
-
-
-def _designated(item: Cursor) -> list[Cursor] | None:
-    if item.kind != Kind.UNEXPOSED_EXPR or item.type.kind.name != "VOID":
-        return None
-    parts = libclang.children(item)
-    if len(parts) != 2 or parts[0].kind != Kind.MEMBER_REF:
-        raise RefusalError("this designator")
-    return [parts[0].referenced, parts[1]]
-
-
-def _names_member(cursor: Cursor) -> bool:
-    kind = cursor.kind
-    return bool(
-        kind == Kind.CXX_THIS_EXPR or (kind == Kind.MEMBER_REF_EXPR and not operands(cursor))
-    )
-
-
-def _gives(scope: Scope, item: Cursor, kind: t.Type) -> bool:
-    """Whether the item is a whole value of that type."""
-    if item.kind == Kind.INIT_LIST_EXPR:
-        return False
-    given = scope.types.of(item.type)
-    if isinstance(kind, t.Array):
-        return isinstance(given, t.Array) and isinstance(kind.of, t.Int)
-    if isinstance(kind, t.Record) and isinstance(given, t.Record):
-        return scope.types.path(given, kind) is not None
-    return given == kind
-
-
-def _value_initialised(scope: Scope, kind: t.Type, place: Place) -> e.Expression:
-    if isinstance(kind, t.Array):
-        items = (_value_initialised(scope, kind.of, place) for _ in range(scope.unrolled(kind)))
+        items = (value_initialised(scope, kind.of, place) for _ in range(scope.unrolled(kind)))
         return e.Aggregate(type=kind, place=place, items=tuple(items))
     held = scope.temporary(kind, place)
     steps = [make.assign(held, make.zero(kind, place)), *by_default(scope, held)]
-    return make.sequence([*steps, scope.as_copy(make.use(_variable_of(held), place))])
-
-
-def _variable_of(value: e.Expression) -> Variable:
-    assert isinstance(value, e.Use)
-    return value.variable
+    return make.sequence([*steps, scope.as_copy(replace(held))])
 
 
 def constructed(scope: Scope, cursor: Cursor, constructor: Cursor, place: Place) -> e.Expression:
     """A constructor's call as a value."""
     kind = scope.types.of(cursor.type)
-    if not _is_written(constructor):
+    if not is_written(constructor):
         if arguments := list(cursor.get_arguments()):
-            require_plain(scope, kind, "constructor")
+            require_plain(scope, field_types(kind), "constructor")
             return scope.as_copy(scope.convert(expressions.lower(scope, arguments[0]), kind))
         if not needs_construction(scope, kind):
             return make.zero(kind, place)
-        return _value_initialised(scope, kind, place)
+        return value_initialised(scope, kind, place)
     if isinstance(kind, t.Array):
-        return _value_initialised(scope, kind, place)
+        return value_initialised(scope, kind, place)
     held = scope.temporary(kind, place)
     step = calls.call(scope, constructor, held, list(cursor.get_arguments()), place)
-    return make.sequence([step, scope.as_copy(make.use(_variable_of(held), place))])
+    return make.sequence([step, scope.as_copy(replace(held))])
 
 
 def construction(cursor: Cursor) -> tuple[Cursor, Cursor] | None:
@@ -197,7 +82,7 @@ def construction(cursor: Cursor) -> tuple[Cursor, Cursor] | None:
     if call.type.get_canonical().get_declaration() != cursor.type.get_canonical().get_declaration():
         return None
     return (
-        (call, constructor) if _is_written(constructor) or not list(call.get_arguments()) else None
+        (call, constructor) if is_written(constructor) or not list(call.get_arguments()) else None
     )
 
 
@@ -206,7 +91,7 @@ def initialise(scope: Scope, target: e.Expression, cursor: Cursor) -> list[e.Exp
     if (found := construction(cursor)) is None:
         return scope.store(target, initial(scope, cursor, target.type))
     call, constructor = found
-    if _is_written(constructor) and not isinstance(target.type, t.Array):
+    if is_written(constructor) and not isinstance(target.type, t.Array):
         return [calls.call(scope, constructor, target, list(call.get_arguments()), scope.place)]
     return [*scope.store(target, make.zero(target.type, scope.place)), *by_default(scope, target)]
 
@@ -252,7 +137,7 @@ def members(
             steps += initialise(scope, part, written[declaration])
         elif field in shape.anonymous:
             steps += members(scope, part, written)
-        elif not chosen and (default := _member_default(scope, declaration)) is not None:
+        elif not chosen and (default := member_default(scope, declaration)) is not None:
             outer, scope.this = scope.this, make.address_of(target)
             steps += initialise(scope, part, default)
             scope.this = outer
@@ -275,16 +160,19 @@ def needs_construction(scope: Scope, kind: t.Type) -> bool:
     if shape.constructed is None:
         shape.constructed = (
             _default_constructor(scope, kind) is not None
-            or any(_member_default(scope, each) is not None for each in shape.fields)
+            or any(member_default(scope, each) is not None for each in shape.fields)
             or any(needs_construction(scope, field.type) for field in kind.fields)
         )
     return shape.constructed
 
 
-def require_plain(scope: Scope, kind: t.Type, copier: str) -> None:
+def field_types(kind: t.Type) -> list[t.Type]:
+    return [field.type for field in kind.fields] if isinstance(kind, t.Record) else []
+
+
+def require_plain(scope: Scope, kinds: list[t.Type], copier: str) -> None:
     """Refuses an implicit copy, by "constructor" or "assignment", that is more than one of bytes."""
-    for field in kind.fields if isinstance(kind, t.Record) else ():
-        inner = field.type
+    for inner in kinds:
         while isinstance(inner, t.Array):
             inner = inner.of
         if not isinstance(inner, t.Record):
@@ -296,29 +184,29 @@ def require_plain(scope: Scope, kind: t.Type, copier: str) -> None:
                 copies = method.is_copy_assignment_operator_method() or (
                     method.is_move_assignment_operator_method()
                 )
-            if copies and _is_written(method) and not inner.library:
+            if copies and is_written(method) and not inner.library:
                 raise RefusalError(
                     f"copy {copier}",
                     f"this copy must call the copy {copier} of `{inner.name}`, which a port cannot do",
                     f"write a copy {copier} for the type that holds it",
                 )
-        require_plain(scope, inner, copier)
+        require_plain(scope, field_types(inner), copier)
 
 
-def _constructors(scope: Scope, record: t.Record) -> list[Cursor]:
+def constructors(scope: Scope, record: t.Record) -> list[Cursor]:
     return [each for each in scope.types.shapes[record].methods if each.kind == Kind.CONSTRUCTOR]
 
 
 def _default_constructor(scope: Scope, record: t.Record) -> Cursor | None:
-    written = filter(_is_written, _constructors(scope, record))
+    written = filter(is_written, constructors(scope, record))
     return next((each for each in written if each.is_default_constructor()), None)
 
 
-def _is_written(method: Cursor) -> bool:
+def is_written(method: Cursor) -> bool:
     return not method.is_default_method() and not method.is_deleted_method()
 
 
-def _member_default(scope: Scope, field: Cursor) -> Cursor | None:
+def member_default(scope: Scope, field: Cursor) -> Cursor | None:
     """Of a field's expressions, the one after its name that is no array bound."""
     inner = operands(field)
     if not inner or not field.spelling:

@@ -96,8 +96,7 @@ def _name_everything(module: Module) -> None:
         used |= {each.name for each in (*scope.declared, *scope.introduced) if each not in hoisted}
     taken.taken |= used
     for record, shape in sorted(module.types.shapes.items(), key=lambda item: not item[0].library):
-        declaration = shape.type and shape.type.get_declaration()
-        options = names.candidates(declaration, record.name) if declaration else [record.name]
+        options = names.candidates(shape.type.get_declaration(), record.name)
         record.name = taken.claim(
             *(options[1:] if record.name in ("lambda", "unnamed") else options)
         )

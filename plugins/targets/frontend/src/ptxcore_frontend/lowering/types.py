@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ptxcore_frontend.ir import types as ir
-from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import libclang, names
 from ptxcore_frontend.lowering.libclang import ClangType, Cursor, Kind, TypeKind
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
@@ -33,6 +32,7 @@ class Shape:
     anonymous: list[ir.Field] = field(default_factory=list)
     methods: list[Cursor] = field(default_factory=list)
     constructed: bool | None = None
+    constructor_templates: bool | None = None
 
 
 class Types:
@@ -43,7 +43,6 @@ class Types:
         self._lowered: dict[int, ir.Type] = {}
         self._records: dict[Cursor, ir.Record] = {}
         self._refused: dict[Cursor, RefusalError] = {}
-        self._unions: dict[tuple[ir.Type, ir.Type], ir.Record] = {}
         self.shapes: dict[ir.Record, Shape] = {}
 
     def of(self, kind: ClangType) -> ir.Type:
@@ -59,18 +58,6 @@ class Types:
             const, volatile = kind.is_const_qualified(), kind.is_volatile_qualified()
             return ir.Pointer(self.of(kind.element_type), const, volatile)
         return self.of(parameter.type)
-
-    def union_of(self, given: ir.Type, taken: ir.Type, place: Place) -> ir.Record:
-        """A union that reads the bits of one type as another of the same size."""
-        if (given, taken) not in self._unions:
-            sizes = [size_and_alignment(given), size_and_alignment(taken)]
-            size, align = map(max, zip(*sizes, strict=True))
-            record = ir.Record(name="bits", size=size, align=align, place=place, union=True)
-            record.fields.append(ir.Field(name="given", type=given, offset=0))
-            record.fields.append(ir.Field(name="taken", type=taken, offset=0))
-            self._unions[given, taken] = record
-            self.shapes[record] = Shape(None)
-        return self._unions[given, taken]
 
     def record(self, declaration: Cursor) -> ir.Record:
         return self._record(declaration.type.get_canonical())
