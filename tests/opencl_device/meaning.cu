@@ -47,7 +47,7 @@ __global__ void arithmetic(int zero, int big, float huge) {
   cells[at++] <<= big;
   EXPECT(cells[0] == 0 && cells[1] == 1 && at == 1);
   EXPECT((int)huge == 2147483647 && (int)-huge == -2147483647 - 1 && (unsigned)-huge == 0);
-  EXPECT((int)nanf("") == 0 && isnan(huge * huge - huge * huge) == true && isinf(huge * huge));
+  EXPECT((int)nanf("") == 0 && isnan(huge * huge * zero) == true && isinf(huge * huge));
   int total = 1;
   total += huge;
   EXPECT(total == 2147483647);

@@ -36,14 +36,26 @@ def test_where_the_languages_differ(outputs):
         assert done.returncode == 0
 
 
-def test_a_kernel_runs_beside_one_that_is_not_ported(outputs, tmp_path):
+def test_a_failed_assert_and_a_kernel_that_is_not_ported_are_errors(outputs, tmp_path):
     source = tmp_path / "partly.cu"
     source.write_text("""
+        #include <cassert>
         #include <cstdio>
+        #include <initializer_list>
         __device__ int depth(int n) { return n ? depth(n / 2) + 1 : 0; }
         __global__ void bad() { printf("%d", depth(9)); }
-        __global__ void good() { printf("good\\n"); }
-        int main() { good<<<1, 1>>>(); cudaDeviceSynchronize(); bad<<<1, 1>>>(); }
+        __device__ void check(int n) { assert(n < 2); }
+        __global__ void checked(int n) { check(n); }
+        int main() {
+            for (int n : {1, 2}) {
+                checked<<<1, 1>>>(n);
+                fprintf(stderr, "%d ", cudaDeviceSynchronize() == cudaErrorAssert);
+            }
+            cudaDeviceReset();
+            bad<<<1, 1>>>();
+        }
     """)
     for done in outputs(source, status=1):
-        assert (done.stdout, done.returncode) == ("good\n", 1), done.stderr
+        assert done.stdout.count("n < 2") == 1
+        assert done.stderr.startswith("0 1 gpurt: kernel bad was not ported")
+        assert done.returncode == 1

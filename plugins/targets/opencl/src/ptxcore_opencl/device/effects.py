@@ -128,6 +128,12 @@ def constant_value(value: ex.Expression) -> int | None:
             return found if found >= 0 else None
         case ex.Cast(type=Int(bits=bits)) if (inner := constant_value(value.operand)) is not None:
             return inner if inner < 1 << bits - 1 else None
+        case ex.Binary(operator="+" | "-" | "*" | "/"):
+            left, right = constant_value(value.left), constant_value(value.right)
+            if left is None or not right:
+                return None
+            results = {"+": left + right, "-": left - right, "*": left * right, "/": left // right}
+            return results[value.operator] if 0 <= results[value.operator] < 1 << 31 else None
     return None
 
 

@@ -10,13 +10,23 @@ from ptxcore_frontend.analysis import Analysis
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.source import Obstacle, Place
-from ptxcore_frontend.ir.types import Array, Float, Int, Pointer, Record, Type
+from ptxcore_frontend.ir.types import INT, Array, Float, Int, Pointer, Record, Type
 from ptxcore_opencl.device import names
+from ptxcore_opencl.device.code import SUPPORT_HEADER
 from ptxcore_opencl.device.effects import Bounds
 from ptxcore_opencl.device.spelling import GENERIC, GLOBAL, LOCAL, Spelling
 from ptxcore_opencl.device.survey import element_of, pointee, size
 
 _SPACES = {"global": GLOBAL, "table": GLOBAL, "shared": LOCAL}
+
+TRAP_FLAG = Variable(
+    name="trapped",
+    type=INT,
+    place=Place(SUPPORT_HEADER, 1, 0, 0),
+    space="global",
+    host_name="gpurt::trap_flag",
+)
+"""OpenCL C cannot stop a kernel, so one that traps sets this, and the host fails the launch."""
 
 
 class UnprintableError(Exception):
@@ -42,7 +52,9 @@ class Context:
 
     def variables(self, function: Function) -> tuple[Variable, ...]:
         """The module variables that the host allocates, and that arrive as pointers."""
-        return tuple(each for each in self.analysis.needs(function).variables if each.host_name)
+        needs = self.analysis.needs(function)
+        named = tuple(each for each in needs.variables if each.host_name)
+        return (*named, TRAP_FLAG) if "__trap" in needs.primitives else named
 
     def shared(self, function: Function) -> tuple[Variable, ...]:
         return tuple(each for each in self.analysis.needs(function).shared if not is_dynamic(each))

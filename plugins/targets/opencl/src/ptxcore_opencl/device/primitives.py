@@ -12,7 +12,7 @@ from ptxcore_frontend.ir.types import DOUBLE, Bool, Float, Int
 from ptxcore_frontend.library import PRIMITIVES
 from ptxcore_opencl.device import literals
 from ptxcore_opencl.device.effects import constant_value, has_effects
-from ptxcore_opencl.device.frame import UnprintableError
+from ptxcore_opencl.device.frame import TRAP_FLAG, UnprintableError
 from ptxcore_opencl.device.survey import size
 from ptxcore_opencl.device.wrapping import Text, call, cast, sequence
 
@@ -26,7 +26,6 @@ _FIXED = {
     "__activemask": "warp_lanes()",
     "__threadfence": "memory_fence(memory_scope_device)",
     "__threadfence_block": "memory_fence(memory_scope_work_group)",
-    "__trap": "report_trap()",
     "clock64": "clock_ticks()",
 }
 # These have one signature, so C converts their arguments.
@@ -72,6 +71,8 @@ def text(value: ex.Primitive, printer: Expressions) -> Text:
         extra = [printer.stored(each) for each in width if constant_value(each) != 32]
         shuffle = call(_SHUFFLES[name], printer.exact(shuffled), printer.stored(lane), *extra)
         return _after_mask(arguments, shuffle, printer)
+    if name == "__trap":
+        return Text(f"report_trap({printer.frame.name(TRAP_FLAG)})")
     if name == "printf":
         return _printf(value, printer)
     if PRIMITIVES[name].kind == "atomic":

@@ -168,5 +168,5 @@ static inline long clock_ticks(void) {
 }
 #endif
 
-// OpenCL C cannot stop a kernel.
-static inline void report_trap(void) { printf("error: a kernel trapped, and carries on\n"); }
+// OpenCL C cannot stop a kernel: it runs on, and the host then fails the launch.
+static inline void report_trap(global int *trapped) { atomic_xchg(trapped, 1); }

@@ -17,7 +17,7 @@ from ptxcore_frontend.ir.types import (
     Type,
 )
 from ptxcore_opencl.device import names
-from ptxcore_opencl.device.survey import VECTOR, Survey
+from ptxcore_opencl.device.survey import Survey
 
 GLOBAL, LOCAL, GENERIC = "global", "local", ""
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
@@ -40,7 +40,8 @@ class Spelling:
         self._names: dict[Entity, str] = {}
         # These come first, so that no name that is invented for a local takes one of theirs.
         entities: list[Entity] = [*program.functions, *program.constants, *program.records]
-        for entity in entities + program.aliases:
+        entities += program.aliases
+        for entity in sorted(entities, key=lambda each: getattr(each, "library", False)):
             self._reserve(entity)
 
     def name(self, entity: Entity) -> str:
@@ -49,8 +50,10 @@ class Spelling:
     def _reserve(self, entity: Entity) -> str:
         if entity not in self._names:
             wanted = entity.name
-            if isinstance(entity, Record) and entity.library and VECTOR.fullmatch(wanted):
-                wanted = wanted.capitalize()
+            if isinstance(entity, Record | Function) and entity.library:
+                # Leading underscores are the compiler's, and `float3` and `half` are OpenCL's.
+                wanted = wanted.lstrip("_")
+                wanted = wanted.capitalize() if isinstance(entity, Record) else wanted
             self._names[entity] = self._fresh(wanted, entity)
         return self._names[entity]
 

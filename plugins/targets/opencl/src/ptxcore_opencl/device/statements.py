@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.source import Layout
 from ptxcore_frontend.ir.types import Array, Float, Int, Pointer
+from ptxcore_frontend.ir.walk import walk
 from ptxcore_opencl.device.expressions import Expressions
 from ptxcore_opencl.device.frame import Frame, is_dynamic
 from ptxcore_opencl.device.lines import Lines
@@ -69,6 +71,10 @@ class Statements:
 
     def _statement(self, statement: st.Statement) -> None:
         out, layout = self.out, statement.layout
+        if parts := _split_at_comma(statement):
+            for part in parts:
+                self._statement(part)
+            return
         match statement:
             case st.Block(braced=False):
                 out.comments(layout.above)
@@ -227,4 +233,24 @@ def aligned(variable: Variable, *, realigned: bool) -> str:
 def _bare_statement(body: st.Block) -> st.Statement | None:
     if body.braced or len(body.statements) != 1 or body.closing or body.layout.above:
         return None
-    return body.statements[0] if isinstance(body.statements[0], _SIMPLE) else None
+    only = body.statements[0]
+    return only if isinstance(only, _SIMPLE) and not _split_at_comma(only) else None
+
+
+def _split_at_comma(statement: st.Statement) -> tuple[st.Statement, st.Statement] | None:
+    """`return first, second;` and the like, as two statements."""
+    match statement:
+        case st.Return(value=ex.Binary(operator=",") as pair):
+            rest: st.Statement = replace(statement, value=pair.right)
+        case st.Declare(value=ex.Binary(operator=",") as pair) if not any(
+            isinstance(node, ex.Use) and node.variable.name == statement.variable.name
+            for node in walk(pair.left)
+        ):
+            rest = replace(statement, value=pair.right)
+        case st.Evaluate(expression=ex.Binary(operator=",") as pair):
+            rest = replace(statement, expression=pair.right)
+        case _:
+            return None
+    above, trailing = statement.layout.above, statement.layout.trailing
+    first = st.Evaluate(expression=pair.left, place=statement.place, layout=Layout(above))
+    return first, replace(rest, layout=Layout(trailing=trailing))

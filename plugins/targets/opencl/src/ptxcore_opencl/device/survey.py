@@ -12,7 +12,7 @@ from ptxcore_frontend.ir.statements import Declare
 from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer, Record, Type, Void
 from ptxcore_frontend.ir.walk import Node, walk
 
-VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)(?:long)?([1-4])")
+_VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)(?:long)?([1-4])")
 
 
 class Survey:
@@ -47,7 +47,7 @@ class Survey:
         It cannot give the address of a component, and it stores one by rewriting the whole vector,
         which would undo another thread's store to the next.
         """
-        shape = VECTOR.fullmatch(record.name) if record.library else None
+        shape = _VECTOR.fullmatch(record.name) if record.library else None
         if not shape or shape[2] in "13" or record.align != record.size:
             return None
         return None if record in self._taken_apart else shape[1] + shape[2]
