@@ -1,5 +1,6 @@
 """The library's inline functions and NVIDIA's, compiled by nvcc and run on the emulator."""
 
+import os
 import re
 import subprocess
 import sys
@@ -19,7 +20,7 @@ ROUGH = re.compile(
 DEFINITION = re.compile(r"^inline [\w ]+ (\w+)\(([^*&()]+)\) ", re.MULTILINE)
 TYPES = ("half", "nv_bfloat16")
 OUR_HELPERS = re.compile(
-    r"__(joined|rounded_towards|compared_bits|directed_|clamped_to|fused)|.*_bits|__nanosleep"
+    r"__(joined|rounded_towards|compared_bits|directed_|clamped_to|fused)|ll?r(ound|int)|.*_bits|__nanosleep"
 )
 
 
@@ -59,28 +60,25 @@ def operands():
     return words, reals
 
 
-def differences(folder, checks, setup=""):
-    """The checks for which our results are not NVIDIA's, each with one example."""
-    source = folder / "both.cu"
-    body = "\n".join(checks)
-    source.write_text(
-        '#include "side_by_side.cuh"\n'
-        "__global__ void both(unsigned long long* words, double* reals, double* results) {\n"
-        f"Bench bench(words, reals, results);\n{setup}\n{body}\n}}\n"
-    )
-    ptx = folder / "both.ptx"
+def emulated(folder, source, results):
+    """The `results` that nvcc's build of the file's kernel writes for each thread."""
+    ptx = folder / "kernel.ptx"
     includes = ["-I", Path(__file__).parent, "-I", library.PRELUDE.parent]
     subprocess.run(["nvcc", "-w", "-ptx", "-arch=sm_90", *includes, source, "-o", ptx], check=True)
-    words, reals = operands()
-    np.save(folder / "words.npy", words)
-    np.save(folder / "reals.npy", reals)
+    for name, values in zip(("words", "reals"), operands(), strict=True):
+        np.save(folder / f"{name}.npy", values)
     launch = ["--grid", str(BLOCKS), "--block", "16,4", "--no-sanitize", "--save", folder]
-    for spec in ("@words.npy", "@reals.npy", f"f64[{len(checks)},2,{THREADS},2]"):
+    for spec in ("@words.npy", "@reals.npy", f"f64[{results},{THREADS},2]"):
         launch += ["--arg", spec]
     subprocess.run([sys.executable, "-m", "ptxcore", "run", ptx, *launch], cwd=folder, check=True)
+    return np.load(folder / "arg2.npy")
 
+
+def mismatches(checks, our_results, their_results):
+    """The checks for which our results are not NVIDIA's, each with one example."""
+    words, reals = operands()
     found = {}
-    for check, (ours, theirs) in zip(checks, np.load(folder / "arg2.npy"), strict=True):
+    for check, ours, theirs in zip(checks, our_results, their_results, strict=True):
         if ROUGH.match(check.removeprefix("CALL(")):
             ulp = 2.0**-7 if "bfloat" in check else 2.0**-10 if "half" in check else 2.0**-18
             same = np.isclose(ours, theirs, rtol=ulp, atol=2.0**-23, equal_nan=True)
@@ -92,6 +90,18 @@ def differences(folder, checks, setup=""):
             given = [hex(word) for word in words[:3, at]], reals[:3, at].tolist()
             found[check] = f"{ours[at]} is not {theirs[at]} for {given}"
     return found
+
+
+def differences(folder, checks, setup=""):
+    source = folder / "both.cu"
+    body = "\n".join(checks)
+    source.write_text(
+        '#include "side_by_side.cuh"\n'
+        "__global__ void both(unsigned long long* words, double* reals, double* results) {\n"
+        f"Bench bench(words, reals, results);\n{setup}\n{body}\n}}\n"
+    )
+    results = emulated(folder, source, 2 * len(checks))
+    return mismatches(checks, results[::2], results[1::2])
 
 
 @pytest.mark.parametrize("part", ["intrinsics", "half", "bfloat16"])
@@ -171,3 +181,30 @@ def test_layouts_and_constants(tmp_path):
     )
     assert len(checks) > 130
     subprocess.run(["nvcc", "-w", "-c", "same.cpp"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.ports
+@pytest.mark.parametrize("target", ["opencl", "sycl"])
+def test_functions_of_values_once_ported(target, tmp_path, ptxcore_command, opencl_runtimes):
+    checks, calls = [], []
+    for name, types in (*signatures("intrinsics"), *signatures("half")):
+        kinds = types.replace("ours::", "").split(", ")
+        given = ", ".join(f"get<{kind}>(words, reals, {at})" for at, kind in enumerate(kinds))
+        calls.append(f"put(results, {len(calls)}, {name}({given}));\n")
+        checks.append(f"{name}({types})")
+    source = tmp_path / "values.cu"
+    template = Path(__file__).with_name("values.cu.in").read_text()
+    sizes = f"const int CALLS = {len(calls)}, THREADS = {THREADS};"
+    source.write_text(template.replace("// CALLS", "".join(calls)).replace("// SIZES", sizes))
+    expected = emulated(tmp_path, source, len(calls))
+
+    port = ptxcore_command("port", "-i", source, "-o", "out", "-t", target)
+    assert port.returncode == 0, port.stdout
+    subprocess.run(["make", "-C", tmp_path / "out" / target], check=True)
+    given = b"".join(values.tobytes() for values in operands())
+    for environment in opencl_runtimes if target == "opencl" else [os.environ]:
+        app = tmp_path / "out" / target / "app"
+        # Intel's runtime takes minutes to vectorize a kernel of this size.
+        scalar = environment | {"CL_CONFIG_USE_VECTORIZER": "false"}
+        written = subprocess.check_output(app, input=given, env=scalar, timeout=300)
+        assert mismatches(checks, np.frombuffer(written).reshape(expected.shape), expected) == {}

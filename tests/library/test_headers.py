@@ -94,9 +94,7 @@ def test_every_inline_function_has_a_ported_name(unit):
         and not library.primitive_name(cursor.spelling)
     }
     inline -= {name for part in library.PARTS for name in library.ported_names(part)}
-    standard = (
-        "clock llrint llrintf llround llroundf lrint lrintf lround lroundf memcpy memset nan nanf"
-    )
+    standard = "clock memcpy memset nan nanf"
     assert {name for name in inline if not name.startswith("operator")} == set(standard.split())
 
 

@@ -21,6 +21,19 @@ __device__ inline float normcdff(float x) { return 0.5f * erfcf(x * -0.70710678f
 __device__ inline double normcdf(double x) { return 0.5 * erfc(x * -0.70710678118654752); }
 __device__ inline float __saturatef(float x) { return x > 0 ? fminf(x, 1.0f) : 0.0f; }
 
+__device__ inline long lroundf(float x) { return (long)roundf(x); }
+__device__ inline long lround(float x) { return (long)roundf(x); }
+__device__ inline long lround(double x) { return (long)round(x); }
+__device__ inline long lrintf(float x) { return (long)rintf(x); }
+__device__ inline long lrint(float x) { return (long)rintf(x); }
+__device__ inline long lrint(double x) { return (long)rint(x); }
+__device__ inline long long llroundf(float x) { return (long long)roundf(x); }
+__device__ inline long long llround(float x) { return (long long)roundf(x); }
+__device__ inline long long llround(double x) { return (long long)round(x); }
+__device__ inline long long llrintf(float x) { return (long long)rintf(x); }
+__device__ inline long long llrint(float x) { return (long long)rintf(x); }
+__device__ inline long long llrint(double x) { return (long long)rint(x); }
+
 // One rounding each: compilers fuse a product and a sum only within one expression.
 __device__ inline float __fadd_rn(float a, float b) { return a + b; }
 __device__ inline float __fsub_rn(float a, float b) { return a - b; }
@@ -43,14 +56,7 @@ __device__ inline void __sincosf(float x, float* sine, float* cosine) { *sine = 
 __device__ inline float __fdividef(float a, float b) { return a / b; }
 __device__ inline float nanf(const char*) { return __builtin_nanf(""); }
 __device__ inline double nan(const char*) { return __builtin_nan(""); }
-#define PTXCORE_TO_INTEGER(Int, name, rounded)                          \
-    __device__ inline Int name##f(float x) { return (Int)rounded(x); }  \
-    __device__ inline Int name(float x) { return (Int)rounded(x); }     \
-    __device__ inline Int name(double x) { return (Int)rounded(x); }    \
-    namespace std { using ::name; }
-PTXCORE_TO_INTEGER(long, lround, round)
-PTXCORE_TO_INTEGER(long, lrint, rint)
-PTXCORE_TO_INTEGER(long long, llround, round)
-PTXCORE_TO_INTEGER(long long, llrint, rint)
-#undef PTXCORE_TO_INTEGER
+namespace std {
+using ::llrint, ::llround, ::lrint, ::lround;
+}
 #endif
