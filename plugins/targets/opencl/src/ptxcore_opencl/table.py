@@ -53,6 +53,8 @@ def _row(port: HostPort, kernel: Kernel) -> str:
     flags = {_FLAGS[each.name] for each in kernel.features if each.name in _FLAGS}
     flags.update(["gpurt::uses_dynamic_shared"] * kernel.dynamic_shared)
     if kernel.variables or flags:
-        variables = (f"gpurt::variable({each.host_name})" for each in kernel.variables)
+        variables = (
+            f"gpurt::variable({port.names.in_text(each.host_name)})" for each in kernel.variables
+        )
         cells.append(f"{{{', '.join(variables)}}}")
     return ", ".join([*cells, " | ".join(sorted(flags))] if flags else cells)

@@ -25,7 +25,7 @@ _OPERATOR = re.compile(rb"operator\b\s*(?:\(\s*\))?[^(;]*")
 _POINTER_DECLARATOR = re.compile(rb"\(\s*[*&]")
 _NOT_PARAMETERS = re.compile(rb'\(\s*[-\d"]')
 _AFTER_PARAMETERS = frozenset(
-    b"const volatile override final requires try __attribute__ noexcept throw".split()
+    word.encode() for word in (*ATTRIBUTES, "const", "volatile", "override", "final", "requires")
 )
 
 

@@ -78,7 +78,9 @@ def _replace_body(port: HostPort, head: KernelHead, body: Span, typed: Function 
     if typed is None and not head.in_macro:
         message = "no unit compiles or instantiates this kernel, so its code is left out"
         advice = "port again once one does; until then, launching it is an error"
-        draft.note(Severity.ADVICE, head.name.start, unit.text(head.name), message, advice)
+        is_lone_header = not (port.source.units or port.is_cuda_source)
+        severity = Severity.WARNING if is_lone_header else Severity.ADVICE
+        draft.note(severity, head.name.start, unit.text(head.name), message, advice)
 
 
 def _has_hidden_parameters(port: HostPort, head: KernelHead) -> bool:

@@ -17,9 +17,9 @@ from ptxcore_frontend.nodes import Span
 if TYPE_CHECKING:
     from ptxcore_frontend.host.port import HostPort
 
-_GROUPS = re.compile(
-    rb"\b(?:using\s+namespace|namespace\s+\w+\s*=|using)\s*(?:::)?cooperative_groups\b[^;]*;"
-    rb"|\busing\s+(?:namespace\s+cg|(?:\w+\s*=\s*)?cg\s*::[^;]*)\s*;"
+_GROUPS_ALIAS = re.compile(rb"\bnamespace\s+(\w+)\s*=\s*(?:::)?cooperative_groups\s*;")
+_ALIAS = re.compile(
+    rb"(?:\btemplate\s*<[^;{}]*>\s*)?\b(?:using|typedef|namespace\s+\w+\s*=)[^;{}#]*;"
 )
 _TRIVIAL_CONSTRUCTOR = re.compile(
     rb"\(\s*(?:void\s*)?\)\s*(?:noexcept\s*)?(?:\{\s*\}|=\s*default\s*;)"
@@ -46,7 +46,14 @@ class _Extraction:
         for span in self._hidden_by_macros():
             removal.remove_lines(self._draft, span, comments=True)
         if port.around.includes("cooperative_groups.h"):
-            for match in _GROUPS.finditer(self._unit.code):
+            self._remove_group_aliases()
+
+    def _remove_group_aliases(self) -> None:
+        files = self._port.around.files
+        scopes = {name for file in files for name in _GROUPS_ALIAS.findall(file.unit.code)}
+        names = rb"\b(?:%b)\s*(?:::|;)" % b"|".join([b"cooperative_groups", *scopes])
+        for match in _ALIAS.finditer(self._unit.code):
+            if re.search(names, match[0]):
                 removal.remove_lines(self._draft, Span(*match.span()))
 
     def _is_device_only(self, each: Declaration) -> bool:

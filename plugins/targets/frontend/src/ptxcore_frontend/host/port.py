@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore import Severity
 from ptxcore.porting import CompilationUnit, PortNote, SourceFile
-from ptxcore_frontend.host import includes, kernels, keywords, renamed, variables
+from ptxcore_frontend.host import includes, kernels, keywords, renamed, tokens, variables
 from ptxcore_frontend.host.declarations import Declaration, declarations_in
 from ptxcore_frontend.host.dialect import Dialect, Gap
 from ptxcore_frontend.host.draft import Draft
@@ -103,7 +103,9 @@ class HostPort:
         """Code that is not compiled, or that has left this file, needs no work here."""
         if self.draft.is_replaced(offset) or self.unit.line(offset) in self._obstructed:
             return
-        severity = Severity.ADVICE if self.is_inactive(offset) else Severity.WARNING
+        macro = tokens.macro_at(self.unit, offset)
+        is_unused = macro is not None and self.around.is_unused_macro(macro[0])
+        severity = Severity.ADVICE if is_unused or self.is_inactive(offset) else Severity.WARNING
         self.draft.note(severity, offset, construct, *gap)
 
     def is_inactive(self, offset: int) -> bool:

@@ -14,6 +14,7 @@ from ptxcore.porting import CompilationUnit, SourceFile
 from ptxcore_frontend.host import tokens
 from ptxcore_frontend.host.conditionals import Conditionals
 from ptxcore_frontend.host.declarations import ATTRIBUTES, SPACES, declarations_in
+from ptxcore_frontend.lexing import split_list
 from ptxcore_frontend.nodes import Include, Span
 from ptxcore_frontend.syntax import Declaration
 from ptxcore_frontend.unit import TranslationUnit
@@ -73,9 +74,14 @@ class Outline:
         before = unit.before(span)
         if before.endswith((b"::", b"(", b"=", b"<", b";")):
             return None
-        found = unit.declaration_at(span)
         # The grammar takes the type after a macro that it does not know for a name.
-        return None if tokens.WORD.match(unit.after(span)) else found
+        if tokens.WORD.match(unit.after(span)):
+            return None
+        if (found := unit.declaration_at(span)) or not self._follows_type(span, 0):
+            return found
+        return Declaration(
+            True, Span(span.start, split_list(unit.code, span.end, len(unit.code))[1])
+        )
 
     def _follows_type(self, span: Span, floor: int) -> bool:
         previous = tokens.word_before(self.unit.code, span.start)
@@ -114,6 +120,13 @@ class Surroundings:
     def mentions(self, names: Iterable[str]) -> bool:
         wanted = frozenset(names)
         return any(not wanted.isdisjoint(file.unit.names) for file in self.files)
+
+    def is_unused_macro(self, name: str) -> bool:
+        return not any(
+            not (macro := tokens.macro_at(file.unit, span.start)) or macro[0] != name
+            for file in self.files
+            for _, span in file.unit.occurrences([name])
+        )
 
     def includes(self, header: str) -> bool:
         return any(each.name == header for file in self.files for each in file.unit.includes)
