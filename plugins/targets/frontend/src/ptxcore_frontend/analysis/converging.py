@@ -10,6 +10,7 @@ from ptxcore_frontend.analysis.calls import with_callees
 from ptxcore_frontend.analysis.control import Control
 from ptxcore_frontend.analysis.facts import Analysis
 from ptxcore_frontend.analysis.hazards import meetings_across_arms
+from ptxcore_frontend.analysis.lockstep import ImplicitSync
 from ptxcore_frontend.analysis.names import Names, local_names, module_names
 from ptxcore_frontend.analysis.predication import Predicator
 from ptxcore_frontend.ir import expressions as ex
@@ -105,7 +106,7 @@ def _recursion(function: Function) -> Obstacle:
 def _with_explicit_warp_syncs(analysis: Analysis) -> Analysis:
     """Puts `__syncwarp()` on both sides of each store that counts on lock-step."""
     found = analysis.implicit_warp_syncs
-    stores = {each.statement for each in found if each.statement}
+    stores = {each.statement: each for each in found if each.statement}
     copies = {each: dataclasses.replace(each) for each in analysis.program.functions}
     taken = module_names(analysis.program)
 
@@ -115,7 +116,7 @@ def _with_explicit_warp_syncs(analysis: Analysis) -> Analysis:
         statements: list[Statement] = []
         for each in node.statements:
             if isinstance(each, st.Evaluate) and each in stores:
-                statements += b.commented(_between_warp_syncs(each, names), each.layout)
+                statements += b.commented(_between_warp_syncs(stores[each], names), each.layout)
             else:
                 statements.append(separated(each, names))
         if isinstance(node, st.Block):
@@ -131,14 +132,14 @@ def _with_explicit_warp_syncs(analysis: Analysis) -> Analysis:
     return Analysis(program, [*analysis.obstacles, *unfixed])
 
 
-def _between_warp_syncs(statement: st.Evaluate, names: Names) -> list[Statement]:
-    store, place = statement.expression, statement.place
-    out: list[Statement] = []
+def _between_warp_syncs(found: ImplicitSync, names: Names) -> list[Statement]:
+    store, place = found.store, found.store.place
+    sync = b.evaluate(b.primitive("__syncwarp", VOID, b.whole_warp(place)))
+    out = [sync] if found.first else []
     if isinstance(store, ex.Assign):
         update = Variable(
             name=names.fresh("update"), type=store.value.type, place=place, const=True
         )
         out.append(b.declare(update, store.value))
         store = dataclasses.replace(store, value=b.use(update))
-    before, after = (b.primitive("__syncwarp", VOID, b.whole_warp(place)) for _ in range(2))
-    return [*out, *map(b.evaluate, (before, store, after))]
+    return [*out, sync, b.evaluate(store), sync]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -144,8 +145,11 @@ class _Linker:
         return copy
 
     def _declaration_of(self, foreign: Variable) -> Variable | None:
-        same = (each for each in self._own.variables if each.host_name == foreign.host_name)
-        return next((each for each in same if each.host_name and each.type == foreign.type), None)
+        for each in self._own.variables:
+            same = each.host_name and each.host_name == foreign.host_name
+            if same and (_is_extern(each) or _is_extern(foreign)):
+                return each
+        return None
 
     def _constant(self, source: Constant) -> Constant:
         key = source.name, source.type, source.value
@@ -173,6 +177,12 @@ class _Linker:
         copy.fields = [dataclasses.replace(f, type=self._type(f.type)) for f in source.fields]
         self._linked.records.append(copy)
         return copy
+
+
+def _is_extern(variable: Variable) -> bool:
+    """Without this, two units that use one name have a variable each."""
+    lines = variable.place.file.read_bytes().splitlines()
+    return bool(re.search(rb"\b(extern|inline)\b", b"".join(lines[variable.place.line - 1 :][:1])))
 
 
 def _record_keys(record: Record) -> list[Hashable]:

@@ -24,12 +24,14 @@ _PLACES = ex.Use | ex.Member | ex.Index | ex.Deref
 class ImplicitSync:
     """A store that other lanes read, or overwrite what they read, with no barrier between.
 
-    `statement` is the store's own statement, if it has one to itself.
+    `statement` is the store's own statement, if it has one to itself. The `first` in a function
+    may read what its caller has just stored.
     """
 
     function: Function
     store: ex.Assign | ex.Step
     statement: st.Evaluate | None
+    first: bool
 
     def obstacle(self) -> Obstacle:
         return Obstacle(
@@ -54,6 +56,7 @@ def implicit_syncs(analysis: Analysis, function: Function) -> Iterator[ImplicitS
         return
     stores: dict[ex.Assign | ex.Step, None] = {}
     pending: list[_Access] = []
+    reads_fresh_value = False
     for access in _accesses(analysis, function.body, function.body):
         if access is None:
             pending = []
@@ -63,10 +66,12 @@ def implicit_syncs(analysis: Analysis, function: Function) -> Iterator[ImplicitS
             mixed = bool(access.store) != bool(earlier.store)
             if store and mixed and access.lane_and_address != earlier.lane_and_address:
                 stores[store] = None
-        pending.append(access)
+                reads_fresh_value |= not access.store
+        if access not in pending:
+            pending.append(access)
     statements = {node.expression: node for node in nodes if isinstance(node, st.Evaluate)}
-    for store in stores:
-        yield ImplicitSync(function, store, statements.get(store))
+    for index, store in enumerate(stores if reads_fresh_value else ()):
+        yield ImplicitSync(function, store, statements.get(store), first=not index)
 
 
 def _is_exchange(analysis: Analysis, node: Node) -> bool:
@@ -77,20 +82,19 @@ def _is_exchange(analysis: Analysis, node: Node) -> bool:
 
 def _accesses(analysis: Analysis, node: Node, block: Node) -> Iterator[_Access | None]:
     """In the order in which they run, with each loop twice. None is a barrier."""
-    inner = node if isinstance(node, st.Block) else block
     parts = list(children(node))
     if isinstance(node, ex.Assign | ex.Step) and _is_exchange(analysis, node.target):
         for part in parts[1:]:
-            yield from _accesses(analysis, part, inner)
+            yield from _accesses(analysis, part, block)
         yield _Access(node, (block, _outline(node.target)))
         return
     if isinstance(node, ex.AddressOf):
         return
-    found = [access for part in parts for access in _accesses(analysis, part, inner)]
+    branches = isinstance(node, st.If | st.Switch)
+    found = [a for part in parts for a in _accesses(analysis, part, part if branches else block)]
     yield from found
     if isinstance(node, st.For | st.While):
-        yield from dict.fromkeys(found[: found.index(None)] if None in found else found)
-        yield from found[found.index(None) :] if None in found else ()
+        yield from found
     elif _is_exchange(analysis, node):
         yield _Access(None, (block, _outline(node)))
     elif analysis.synchronises(node, warps=False) or _is_warp_barrier(analysis, node):

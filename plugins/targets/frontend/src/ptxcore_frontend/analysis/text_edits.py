@@ -121,7 +121,7 @@ def _missed(place: Place) -> Obstacle:
 def _with_warp_syncs(
     found: ImplicitSync, text: Text, sync: str, others: list[Change]
 ) -> list[Change]:
-    """`a[i] += b;` becomes `{ auto& slot = a[i]; auto update = b; sync; slot += update; sync; }`."""
+    """`a[i] += b;` becomes `auto& slot = a[i]; auto update = b; sync; slot += update; sync;`."""
     store, start = found.store, found.store.place.start
     if not found.statement or store.place.in_macro or not isinstance(store, ex.Assign):
         raise ShapeError
@@ -132,6 +132,7 @@ def _with_warp_syncs(
     names, line = Names(text.unit.names), text.line_break(start, 1)
     slot, update = names.fresh("slot"), names.fresh("update")
     steps = f"{sync};", f"{slot} {operator[0].decode()} {update};", f"{sync};"
+    lead = f"{sync};{line}" if found.first else ""
     # These braces are the innermost: they open after any other change here, and close before.
     return [
         (
@@ -139,6 +140,6 @@ def _with_warp_syncs(
             ";" + "".join(line + each for each in steps) + text.line_break(start) + "}",
         ),
         *others,
-        (Span(start, start), f"{{{line}auto& {slot} = "),
+        (Span(start, start), f"{{{line}{lead}auto& {slot} = "),
         (Span(store.target.place.end, operator.end()), f";{line}const auto {update} ="),
     ]

@@ -110,11 +110,8 @@ class ExpressionGuards:
         assert isinstance(call, ex.Call | ex.Primitive)
         if any(map(self._control.holds_sync, call.arguments)):
             raise ShapeError
-        if (
-            (isinstance(call, ex.Call)
-            and call.function.library)
-            or (not call.arguments
-            and isinstance(call, ex.Primitive))
+        if (isinstance(call, ex.Call) and call.function.library) or (
+            not call.arguments and isinstance(call, ex.Primitive)
         ):
             return
         code, start, end = self._text.code, call.place.start, call.place.end

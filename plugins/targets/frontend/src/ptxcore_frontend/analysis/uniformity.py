@@ -16,7 +16,7 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.expressions import Expression
 from ptxcore_frontend.ir.program import Function, Variable
-from ptxcore_frontend.ir.types import Array, Pointer
+from ptxcore_frontend.ir.types import Array, Int, Pointer
 from ptxcore_frontend.ir.walk import Node, children
 from ptxcore_frontend.library import PRIMITIVES
 
@@ -295,8 +295,10 @@ def constant_of(node: Node) -> int | float | None:
             return node.value
         case ex.Named():
             return node.constant.value
-        case ex.Cast():
+        case ex.Cast(type=Int(bits=32 | 64)):
             return constant_of(node.operand)
+        case ex.Unary(operator="~" | "-") if isinstance(value := constant_of(node.operand), int):
+            return ~value if node.operator == "~" else -value
     return None
 
 
