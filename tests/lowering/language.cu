@@ -1,5 +1,6 @@
 // Each check_ function must give the same number when lowered as when a C++ compiler builds it.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <initializer_list>
 #include <limits>
@@ -99,3 +100,29 @@ CHECK(bindings) { struct P { int a; float b; } p{n, 2}; auto [x, y] = p; auto& [
 CHECK(standard) { int a = n, b = 4; auto p = std::make_pair(a, 2.5); return std::min(a, b) + std::max(1.5, 2.0 * n) + std::abs(-n) + std::sqrt(16.0) + std::numeric_limits<short>::max() + (std::numeric_limits<float>::infinity() > n) + (-INFINITY < n) + std::clamp(n, 1, 3) + p.second + __builtin_expect(n, 0) + int() + float{}; }
 struct Number { int v; __device__ Number(int i) : v(i + 1) {} __device__ Number(double d) : v(d * 2) {} __device__ operator float() const { return v * 3; } };
 CHECK(listed_conversions) { Number a[] = {n, 2.5f, {'a'}}; float f[] = {a[0], a[1]}; struct { Vec v; int i; } w = {2.f, 3}; return f[0] + f[1] + a[2].v + w.v.y + w.i; }
+__device__ int thrice(int (*f)(int), int x) { return f(twice(f, x)); }
+CHECK(functions_as_arguments) { return twice(one::f, n) + thrice(&one::f, n); }
+CHECK(containers) { std::array<int, 3> a = {1, n, 3}; int r = 0; for (int& x : a) x++; for (int x : a) r = r * 2 + x; return r + a[1] + a.size() + std::max({1, n, 4}) + __builtin_popcount(n); }
+typedef struct { float m[2][2]; } Matrix;
+typedef enum { off, on } Switch;
+template <class T> struct Limits { static constexpr T top = T(90); static const int bits; __device__ static T low() { return -top; } };
+template <class T> const int Limits<T>::bits = sizeof(T) * 8;
+template <class T> struct Pair { T a, b; __device__ T sum() const; template <int K> __device__ T times() const { return K * a; } friend __device__ bool operator<(const Pair& x, const Pair& y) { return x.a < y.a; } };
+template <class T> __device__ T Pair<T>::sum() const { return a + b; }
+template <class T> struct Scaled : Pair<T> { T k; __device__ Scaled(T x) : Pair<T>{x, 2}, k(3) {} __device__ T get() const { return this->sum() * k; } };
+template <int N> struct Unroll { template <class F> __device__ static void run(F f) { Unroll<N - 1>::run(f); f(N); } };
+template <> struct Unroll<0> { template <class F> __device__ static void run(F) {} };
+struct Pointer { Base* p; __device__ Base* operator->() const { return p; } __device__ Base& operator*() const { return *p; } __device__ operator Base*() { return p; } };
+class Random { unsigned long long state; mutable int draws = 0; public: __device__ explicit Random(unsigned seed = 1) : state{seed} {} __device__ float next() { state = state * 6364136223846793005ULL + 1; return (state >> 40) * 0x1p-24f; } __device__ int count() const { return ++draws; } };
+struct Wrapper { Vec v{3}; Matrix m = {{{1, 2}, {3, 4}}}; int zero{}; int twice = zero + 2; Wrapper() = default; };
+template <class... T> __device__ int packed(T... v) { int all[] = {v...}; return [=] { return (v + ...); }() + all[1]; }
+__device__ Matrix transposed(Matrix a) { Matrix r; for (int i = 0; i < 4; i++) r.m[i % 2][i / 2] = a.m[i / 2][i % 2]; return r; }
+__device__ void bump(volatile int* p, int*& q, Switch s = on) { if (!s) return; *p += 1; q++; }
+__device__ Vec chosen(bool first, const Vec& a) { return first ? a : Vec{}; }
+#define SWAP(T, a, b) do { T t_ = a; a = b; b = t_; } while (0)
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define EACH(i, n) for (int i = 0; i < (n); ++i)
+CHECK(class_templates) { Pair<int> p{n, 2}, q = p; q.a++; Scaled<float> s(n); int r = 0; Unroll<3>::run([&](int i) { r = r * 10 + i; }); return p.sum() + p.times<3>() + (p < q) + s.get() + r + Limits<float>::low() + Limits<char>::top + Limits<short>::bits + packed(n, 2, 3); }
+CHECK(pointers) { Base b; Pointer p{&b}; p->a += n; (*p).a++; Base* raw = p; int v[2] = {1, 2}, *q = v; bump(v, q); bump(q, q, off); const char* s = n & 1 ? "odd" : "even"; void* u = v; return raw->a + p->twice() + *q + v[0] + s[2] + static_cast<int*>(u)[1] + ((size_t)q - (size_t)v); }
+CHECK(state) { Random r(n), d; const Random& c = r; c.count(); Wrapper w; w.m = transposed(w.m); Vec z; z = {1, 2}; z = chosen(n & 1, z); Matrix e = {}; e = {{{float(n)}}}; return r.next() + d.next() + c.count() + w.v.x + w.m.m[0][1] + w.twice + z.y + transposed(e).m[0][0] + Vec(n)[0]; }
+CHECK(macros) { int a = n, b = SCALE; SWAP(int, a, b); EACH(i, SCALE) EACH(j, 2) a += MAX(i, SCALE - j); a = b = a - b; { int a = 3; b += a; } static_assert(SCALE == 12, ""); using T = long; constexpr T big = 1L << 40; return a + b + big + (n ? 1 : 2.5) + (n, 3); }

@@ -79,7 +79,8 @@ def value(node):
             wanted = [each.type for each in node.function.parameters]
             assert [each.type for each in node.arguments] == wanted
             return f"{node.function.name}({', '.join(map(value, node.arguments))})"
-    return f"__builtin_{node.name}({', '.join(map(value, node.arguments))})"
+    name = {"__popc": "popcount"}.get(node.name, node.name)
+    return f"__builtin_{name}({', '.join(map(value, node.arguments))})"
 
 
 def statement(node):

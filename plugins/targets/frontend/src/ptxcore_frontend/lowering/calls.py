@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ptxcore_frontend import library
 from ptxcore_frontend.ir import expressions as e
@@ -15,11 +15,17 @@ from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
 from ptxcore_frontend.lowering.scope import Scope
 
 _FORWARDING = ("move", "forward", "as_const")
+_INTRINSICS = {
+    **{"__builtin_popcount": "__popc", "__builtin_popcountll": "__popcll"},
+    **{"__builtin_clz": "__clz", "__builtin_clzll": "__clzll"},
+    **{"__builtin_ffs": "__ffs", "__builtin_ffsll": "__ffsll"},
+    **{"__builtin_memcpy": "memcpy", "__builtin_memset": "memset"},
+}
 _HINTS = ("__builtin_assume", "__builtin_unreachable", "__builtin_prefetch")
 
 
 def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
-    callee = callee_of(cursor)
+    callee = _callee(scope, cursor)
     arguments = list(cursor.get_arguments())
     if callee.kind == Kind.CONSTRUCTOR:
         return objects.constructed(scope, cursor, callee, place)
@@ -28,10 +34,9 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     if Kind.CUDAGLOBAL_ATTR in scope.module.attributes(callee):
         raise RefusalError("dynamic parallelism", "a launch from device code cannot be ported")
     if callee.kind == Kind.FUNCTION_DECL:
-        if scope.sources.is_library(callee) or callee.spelling.startswith("__builtin_"):
-            if (built_in := _built_in(scope, cursor, callee, arguments, place)) is not None:
-                return built_in
-        return call(scope, callee, None, arguments, place)
+        given = scope.sources.is_library(callee) or callee.spelling.startswith("__builtin_")
+        built_in = _built_in(scope, cursor, callee, arguments, place) if given else None
+        return built_in or call(scope, callee, None, arguments, place)
     if len(arguments) > len(list(callee.get_arguments())):
         owner = expressions.lower(scope, arguments.pop(0))
     elif callee.is_static_method():
@@ -48,15 +53,25 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     return call(scope, callee, owner, arguments, place)
 
 
-def callee_of(cursor: Cursor) -> Cursor:
+def _function_named(scope: Scope, cursor: Cursor) -> Cursor | None:
+    """Perhaps by a parameter of a template or of this function, and with `&` or `*` before it."""
+    named = libclang.unwrapped(cursor)
+    while named.kind == Kind.UNARY_OPERATOR:
+        named = libclang.unwrapped(operands(named)[0])
+    if named.kind == Kind.CALL_EXPR and named.spelling in _FORWARDING:
+        return _function_named(scope, operands(named)[-1])
+    declaration = (
+        named.referenced if named.kind in (Kind.DECL_REF_EXPR, Kind.MEMBER_REF_EXPR) else None
+    )
+    if declaration is None or declaration.kind in libclang.FUNCTIONS:
+        return declaration
+    return scope.functions.get(declaration)
+
+
+def _callee(scope: Scope, cursor: Cursor) -> Cursor:
     callee = cursor.referenced
     if callee is None or (callee.kind != Kind.CONSTRUCTOR and callee.spelling[:8] != "operator"):
-        # The function may be a template's argument, perhaps with `&` or `*` before it.
-        named = next(map(libclang.unwrapped, operands(cursor)), None)
-        while named is not None and named.kind == Kind.UNARY_OPERATOR:
-            named = libclang.unwrapped(operands(named)[0])
-        direct = named is not None and named.kind in (Kind.DECL_REF_EXPR, Kind.MEMBER_REF_EXPR)
-        callee = named.referenced if named is not None and direct else None
+        callee = next((_function_named(scope, each) for each in operands(cursor)), None)
     if callee is None or callee.kind not in libclang.FUNCTIONS:
         if cursor.type.kind.name == "DEPENDENT":
             raise unreadable("this call depends on a declaration that has an error")
@@ -77,8 +92,14 @@ def call(
     arguments: Sequence[Cursor],
     place: Place,
 ) -> e.Expression:
-    function = scope.module.callable(callee)
-    values = _arguments(scope, callee, arguments)
+    passed = {
+        index: given.canonical
+        for index, argument in enumerate(arguments)
+        if libclang.is_function(argument.type)
+        and (given := _function_named(scope, argument)) is not None
+    }
+    function = scope.module.callable(callee, tuple(passed.items()), scope)
+    values = _arguments(scope, callee, arguments, passed)
     if owner is not None and not callee.is_static_method():
         record = scope.types.record(callee.semantic_parent)
         address = scope.address(make.part_of(scope.types, scope.as_place(owner), record))
@@ -87,10 +108,14 @@ def call(
     return make.through_reference(value)
 
 
-def _arguments(scope: Scope, callee: Cursor, given: Sequence[Cursor]) -> list[e.Expression]:
+def _arguments(
+    scope: Scope, callee: Cursor, given: Sequence[Cursor], passed: Container[int] = ()
+) -> list[e.Expression]:
     values = []
     parameters = list(callee.get_arguments())
     for index, parameter in enumerate(parameters):
+        if index in passed:
+            continue
         argument = given[index] if index < len(given) else None
         if argument is None or (
             argument.kind == Kind.UNEXPOSED_EXPR and not argument.location.file
@@ -123,11 +148,10 @@ def _built_in(
             return make.number(0, kind, place)
         if (value := libclang.evaluate(cursor)) is not None and literals.is_pure(cursor):
             return make.number(value, kind, place)
-        name = name.removeprefix("__builtin_")
-        if (own := scope.module.library_function(name, callee)) is not None:
-            if own.get_definition() is not None:
-                return scope.convert(call(scope, own, None, arguments, place), kind)
-            callee = own
+        if name in _INTRINSICS and (own := scope.module.library_function(_INTRINSICS[name])):
+            return _built_in(scope, cursor, own, arguments, place) or scope.convert(
+                call(scope, own, None, arguments, place), kind
+            )
     if (key := library.primitive_name(name)) is None:
         raise RefusalError(name, f"`{name}` has no counterpart in this target's device code")
     values = tuple(_arguments(scope, callee, arguments))

@@ -100,6 +100,8 @@ def _implicit(scope: Scope, cursor: Cursor) -> e.Expression:
     if len(inner) == 1 and libclang.same_extent(cursor, inner[0]):
         # libclang gives `T[]` as the type of a parameter so declared, and of what is made from it.
         value = lower(scope, inner[0])
+        if isinstance(value.type, t.Array) and isinstance(kind, t.Record):
+            return _initializer_list(scope, value, value.type.length or 0, kind)
         return value if isinstance(kind, t.Array) else scope.convert(value, kind)
     place = scope.place_of(cursor)
     if (known := libclang.evaluate(cursor)) is not None:
@@ -109,6 +111,14 @@ def _implicit(scope: Scope, cursor: Cursor) -> e.Expression:
     if not inner and scope.sources.text(place).endswith((b"()", b"{}")):
         return make.zero(kind, place)
     raise unreadable("it holds an error, or an extension of C++")
+
+
+def _initializer_list(
+    scope: Scope, items: e.Expression, length: int, kind: t.Record
+) -> e.Expression:
+    first, size = kind.fields
+    parts = scope.convert(items, first.type), make.number(length, size.type, items.place)
+    return e.Aggregate(type=kind, place=items.place, items=parts)
 
 
 def _template_argument(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:

@@ -12,50 +12,72 @@ from ptxcore_frontend.lowering.libclang import Kind
 from ptxcore_frontend.lowering.module import Module
 from ptxcore_frontend.lowering.survey import Survey
 
+_USE = re.compile(rb"\b([A-Za-z_]\w*)\s*[<(]")
+
 
 def unresolved(
     module: Module, survey: Survey, inactive: dict[Path, list[tuple[int, int]]]
 ) -> Iterator[Obstacle]:
     """Only an error can lose a launch, so a unit without one is not searched."""
-    if not module.errors or not survey.kernel_templates:
+    if module.errors.first is None or not survey.kernel_templates:
         return
-    templates = "|".join(map(re.escape, sorted(survey.kernel_templates)))
-    launch = re.compile(rf"\b({templates})\s*(?:<[^;{{}}]*?>\s*)?<<<".encode())
+    instantiated = {each.source_name for each in module.functions.values() if each.kernel}
+    launchers = _launchers(module, survey)
     reported = set()
     for function in survey.host_functions:
         place = module.sources.place(function)
         text = module.sources.file_of(place)
+        suspects = (
+            launchers if module.errors.within(place) else survey.kernel_templates - instantiated
+        )
         skipped = inactive.get(place.file, [])
+        name = libclang.position(libclang.location(function))[2]
         matches = [
             match
-            for match in launch.finditer(text.code, place.start, place.end)
-            if not any(start <= match.start() < end for start, end in skipped)
+            for match in _USE.finditer(text.code, name + len(function.spelling), place.end)
+            if match[1].decode() in suspects
+            and not any(start <= match.start() < end for start, end in skipped)
         ]
         if not matches:
             continue
         resolved = {
             libclang.position(libclang.location(each))[2]
             for each in libclang.descendants(function)
-            if each.kind == Kind.DECL_REF_EXPR
+            if each.kind in (Kind.DECL_REF_EXPR, Kind.MEMBER_REF_EXPR)
             and (named := each.referenced) is not None
-            and named.kind == Kind.FUNCTION_DECL
+            and named.kind != Kind.OVERLOADED_DECL_REF
         }
-        discards = b"constexpr" in text.code[place.start : place.end] and not module.error_in(place)
+        discards = b"constexpr" in text.code[place.start : place.end] and not module.errors.within(
+            place
+        )
         for match in matches:
             if match.start() in resolved or discards or (place.file, match.start()) in reported:
                 continue
             reported.add((place.file, match.start()))
             line = place.line + text.content.count(b"\n", place.start, match.start())
-            yield _obstacle(
-                module, Place(place.file, line, *match.span(1)), match[1].decode(), place
-            )
+            use = Place(place.file, line, *match.span(1))
+            yield _obstacle(module, use, match[1].decode(), place)
+
+
+def _launchers(module: Module, survey: Survey) -> set[str]:
+    """The kernel templates, and the host templates that lead to one."""
+    users: dict[str, set[str]] = {}
+    for template in survey.host_templates:
+        for name in _USE.findall(module.sources.text(module.sources.place(template))):
+            users.setdefault(name.decode(), set()).add(template.spelling)
+    found, pending = set(), list(survey.kernel_templates)
+    while pending:
+        found.add(name := pending.pop())
+        pending += users.pop(name, ())
+    return found
 
 
 def _obstacle(module: Module, place: Place, name: str, function: Place) -> Obstacle:
-    error = module.error_in(function) or next(iter(module.errors.values()))[0]
+    error = module.errors.within(function) or module.errors.first
+    assert error is not None
     return Obstacle(
         place=place,
         construct=name,
-        message=f"the template arguments of this launch of `{name}` could not be read: {error[1]}",
+        message=f"the template arguments of this use of `{name}` could not be read: {error[1]}",
         help="if a header or a macro is missing, give it with -I or -D",
     )

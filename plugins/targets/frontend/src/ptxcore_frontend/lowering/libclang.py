@@ -183,6 +183,10 @@ def position(location: Any, *, spelled: bool = False) -> tuple[int, int, int]:
     return file.value or 0, line.value, offset.value
 
 
+def main_file(unit: Any) -> int:
+    return position(unit.get_location(unit.spelling, 0))[0]
+
+
 def file_name(handle: int) -> str:
     return str(cindex.File(ctypes.cast(handle, cindex.c_object_p)).name)
 
@@ -212,6 +216,15 @@ def printed(declaration: Cursor) -> str:
     policy.set_property(properties.TerseOutput, 1)
     policy.set_property(properties.SuppressInitializers, 1)
     return str(declaration.pretty_printed(policy))
+
+
+def is_function(kind: ClangType) -> bool:
+    """Whether it is a function, or a pointer to one."""
+    kind = kind.get_canonical()
+    return bool(
+        (kind.get_pointee() if kind.kind == TypeKind.POINTER else kind).kind
+        == TypeKind.FUNCTIONPROTO
+    )
 
 
 def is_record(kind: ClangType) -> bool:

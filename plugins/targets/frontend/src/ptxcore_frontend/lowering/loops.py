@@ -9,7 +9,7 @@ from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import statements as s
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import braces, expressions, libclang, locals, statements
+from ptxcore_frontend.lowering import braces, calls, expressions, libclang, locals, statements
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -95,23 +95,57 @@ def _over_range(scope: Scope, head: list[Cursor], body: Cursor, place: Place) ->
         items = make.use(held, place)
     else:
         items = scope.as_place(expressions.lower(scope, head[-1]))
-    given = libclang.initializer(declaration)
-    if not isinstance(items.type, t.Array) or given is None or len(head) != 2:
-        raise RefusalError(
-            "range-for", "only a range-for over an array can be ported", "use an index"
-        )
-    length = items.type.length or 0
+    if len(head) != 2:
+        raise RefusalError("a range-for with an initialiser")
     if not before and not isinstance(items, e.Use):
         address = make.address_of(items)
         held = scope.introduce("items", address.type, place)
         before.append(s.Declare(place=place, variable=held, value=address))
         items = make.deref(make.use(held, place))
-    index = scope.introduce("index", t.INT, place)
-    current = make.address_of(make.element(items, make.use(index, place)))
-    for each in libclang.descendants(given):
-        if each.kind == Kind.DECL_REF_EXPR and each.spelling.startswith("__begin"):
-            scope.meanings[each.referenced] = current
+    uses = libclang.descendants(declaration)
+    begin = next(each.referenced for each in uses if each.spelling.startswith("__begin"))
+    empty = s.Block(place=place, statements=())
+    if isinstance(items.type, t.Array):
+        index = scope.introduce("index", t.INT, place)
+        scope.meanings[begin] = make.address_of(make.element(items, make.use(index, place)))
+        loop = locals.counted(scope, index, items.type.length or 0, empty)
+    else:
+        loop = _between_pointers(scope, items, begin, empty)
     first = locals.declare(scope, declaration)
     inner = statements.block(scope, body)
     inner = replace(inner, statements=(*first, *inner.statements), braced=True)
-    return statements.enclosed(before, [locals.counted(scope, index, length, inner)], place)
+    return statements.enclosed(before, [replace(loop, body=inner)], place)
+
+
+def _between_pointers(scope: Scope, items: e.Expression, begin: Cursor, body: s.Block) -> s.For:
+    """A loop over an object whose `begin()` and `end()` give pointers."""
+    place, kind = scope.place, scope.types.of(begin.type)
+    starts = libclang.unwrapped(libclang.initializer(begin)).referenced
+    ends = (
+        [
+            each
+            for each in scope.types.shapes[scope.types.record(starts.semantic_parent)].methods
+            if each.spelling == "end" and each.type.get_canonical() == starts.type.get_canonical()
+        ]
+        if starts is not None and starts.kind == Kind.CXX_METHOD
+        else []
+    )
+    if len(ends) != 1 or not isinstance(kind, t.Pointer):
+        raise RefusalError(
+            "range-for", "a range-for with these iterators cannot be ported", "use an index"
+        )
+    item, end = scope.introduce("item", kind, place), scope.introduce("end", kind, place)
+    at = scope.meanings[begin] = make.use(item, place)
+    start = tuple(
+        s.Declare(place=place, variable=variable, value=calls.call(scope, method, items, [], place))
+        for variable, method in ((item, starts), (end, ends[0]))
+    )
+    return s.For(
+        place=place,
+        start=start,
+        condition=e.Binary(
+            type=t.BOOL, place=place, operator="!=", left=at, right=make.use(end, place)
+        ),
+        step=e.Step(type=kind, place=place, target=at, delta=1, postfix=False),
+        body=body,
+    )

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
 from collections import OrderedDict
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from ptxcore_frontend.ir import statements as s
@@ -24,6 +21,8 @@ from ptxcore_frontend.lowering import (
     statements,
 )
 from ptxcore_frontend.lowering import conversions as make
+from ptxcore_frontend.lowering.attributes import first_arguments
+from ptxcore_frontend.lowering.errors import Errors
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
 from ptxcore_frontend.lowering.scope import Scope
@@ -31,60 +30,49 @@ from ptxcore_frontend.lowering.sources import Sources
 from ptxcore_frontend.lowering.types import Types
 from ptxcore_frontend.lowering.variables import Variables
 
-_ERROR = 3
-_BOUNDS = re.compile(r"launch_bounds\((\d+)U?L*[,)]")
+Passed = tuple[tuple[int, Cursor], ...]
 
 
 class Module:
-    """`functions` is keyed by first declaration. `scopes` has one for each function."""
+    """`functions` is keyed by first declaration, and by the functions that are its arguments."""
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.types = Types(sources)
+        self.errors = Errors(sources)
+        self.types = Types(sources, self.errors)
         self.names = names.Names()
         self.variables = Variables(self)
-        self.functions: dict[Cursor, Function] = {}
+        self.functions: dict[tuple[Cursor, Passed], Function] = {}
         self.scopes: dict[Function, Scope] = {}
         self.captures: dict[t.Record, closures.Captures] = {}
-        self.library_functions: list[Cursor] = []
-        self.errors: dict[Path, list[tuple[Place, str]]] = {}
         self._attributes: dict[Cursor, set[Any]] = {}
         self._pending: OrderedDict[Function, Cursor] = OrderedDict()
-        for diagnostic in sources.parsed.diagnostics:
-            if diagnostic.severity >= _ERROR:
-                place = sources.point(diagnostic.location)
-                self.errors.setdefault(place.file, []).append((place, diagnostic.spelling))
-        for errors in self.errors.values():
-            errors.sort(key=lambda error: error[0].start)
 
     def attributes(self, declaration: Cursor) -> set[Any]:
         if declaration not in self._attributes:
             self._attributes[declaration] = libclang.attributes(declaration)
         return self._attributes[declaration]
 
-    def error_in(self, place: Place) -> tuple[Place, str] | None:
-        errors = self.errors.get(place.file, [])
-        index = bisect_left(errors, place.start, key=lambda error: error[0].start)
-        return errors[index] if index < len(errors) and errors[index][0].start < place.end else None
-
-    def library_function(self, name: str, like: Cursor) -> Cursor | None:
-        """The library's function of that name with the parameters of `like`."""
-        wanted = [each.get_canonical() for each in like.type.argument_types()]
-        for each in self._library_by_name.get(name, ()):
-            if [kind.get_canonical() for kind in each.type.argument_types()] == wanted:
-                return each
-        return None
+    def library_function(self, name: str) -> Cursor | None:
+        return self._library.get(name)
 
     @cached_property
-    def _library_by_name(self) -> dict[str, list[Cursor]]:
-        by_name: dict[str, list[Cursor]] = {}
-        for each in self.library_functions:
-            by_name.setdefault(each.spelling, []).append(each)
-        return by_name
+    def _library(self) -> dict[str, Cursor]:
+        top = children(self.sources.parsed.cursor)
+        functions = (each for each in top if each.kind == Kind.FUNCTION_DECL)
+        return {
+            each.spelling: each
+            for each in functions
+            if self.sources.file(libclang.position(libclang.location(each))[0]).library
+        }
 
-    def function(self, declaration: Cursor) -> Function:
-        """The function with its signature. `lower_pending` gives it its body."""
-        key = declaration.canonical
+    def function(self, declaration: Cursor, passed: Passed = ()) -> Function:
+        """The function with its signature. `lower_pending` gives it its body.
+
+        `passed` gives the positions of the arguments that name a function. Each choice of these
+        has a copy of its own, without those parameters.
+        """
+        key = declaration.canonical, passed
         if key in self.functions:
             return self.functions[key]
         declaration = declaration.get_definition() or declaration
@@ -98,9 +86,11 @@ class Module:
             returns=t.VOID,
             kernel=Kind.CUDAGLOBAL_ATTR in self.attributes(declaration),
             library=library,
-            instantiated=declaration.specialized_template is not None,
+            instantiated=bool(passed) or declaration.specialized_template is not None,
         )
         scope = self.scopes[function] = Scope(self, function, place)
+        parameters = list(declaration.get_arguments()) if passed else []
+        scope.functions = {parameters[index]: given for index, given in passed}
         if not library and not _is_lambda(declaration):
             function.layout = self.sources.layout(self.with_header(declaration), trailing=False)
         if function.kernel:
@@ -113,9 +103,11 @@ class Module:
             self._pending[function] = declaration
         return function
 
-    def callable(self, declaration: Cursor) -> Function:
+    def callable(self, declaration: Cursor, passed: Passed, caller: Scope) -> Function:
         """As `function`, but refuses one whose signature could not be lowered."""
-        function = self.function(declaration)
+        function = self.function(declaration, passed)
+        if function.library and self.scopes[function].called_at is None:
+            self.scopes[function].called_at = caller.called_at or caller.place
         if function.obstacles and not self.scopes[function].signed:
             cause = function.obstacles[0]
             raise RefusalError(cause.construct, cause.message, cause.help)
@@ -145,7 +137,7 @@ class Module:
 
     def _explained(self, refusal: RefusalError, place: Place) -> RefusalError:
         """Clang's own error, if there is one, says more than what follows from it."""
-        if (error := self.error_in(place)) is not None:
+        if (error := self.errors.within(place)) is not None:
             refusal = unreadable(error[1])
             refusal.place = error[0]
         return refusal
@@ -162,6 +154,8 @@ class Module:
             kind = t.Pointer(owner, declaration.is_const_method() and not changes, reference=True)
             function.parameters.append(scope.introduce("self", kind, function.place))
         for parameter in declaration.get_arguments():
+            if parameter in scope.functions:
+                continue
             variable = locals.local(scope, parameter)
             if any(
                 each.name == variable.name for each in function.parameters if each in scope.declared
@@ -172,7 +166,7 @@ class Module:
         scope.signed = True
 
     def _define(self, scope: Scope, function: Function, declaration: Cursor) -> None:
-        if self.error_in(function.place) is not None:
+        if self.errors.within(function.place) is not None:
             raise unreadable("it has an error")
         if function.kernel and not host_names.can_spell_instance(declaration):
             raise RefusalError(
@@ -227,5 +221,4 @@ def _describe_kernel(function: Function, declaration: Cursor) -> None:
         function.host_name += f"<{', '.join(arguments)}>"
     kinds = declaration.type.get_canonical().argument_types()
     function.host_parameters = tuple(map(host_names.spelled, kinds))
-    if bounds := _BOUNDS.search(libclang.printed(declaration)):
-        function.max_threads = int(bounds[1])
+    function.max_threads = next(iter(first_arguments(declaration, "launch_bounds")), None)

@@ -39,9 +39,9 @@ def initial(scope: Scope, cursor: Cursor, kind: t.Type) -> e.Expression:
     ):
         codes = (make.number(code, kind.of, scope.place) for code in literals.string_bytes(text))
         return e.Aggregate(type=kind, place=scope.place, items=tuple(codes))
-    if scope.folds and isinstance(kind, t.Int | t.Float | t.Bool):
-        if (known := libclang.evaluate(cursor)) is not None and kind == scope.types.of(cursor.type):
-            return make.number(known, kind, scope.place)
+    known = libclang.evaluate(cursor) if scope.folds else None
+    if known is not None and isinstance(kind, t.Int | t.Float | t.Bool):
+        return make.number(int(bool(known)) if kind == t.BOOL else known, kind, scope.place)
     return scope.convert(expressions.lower(scope, cursor), kind)
 
 

@@ -15,7 +15,7 @@ from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.ir.walk import Node, with_children
 from ptxcore_frontend.lowering import host_names, launches, libclang, names, parsing
 from ptxcore_frontend.lowering.libclang import Cursor, Kind
-from ptxcore_frontend.lowering.module import Module
+from ptxcore_frontend.lowering.module import Module, Passed
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.sources import Sources
 from ptxcore_frontend.lowering.survey import Survey
@@ -65,6 +65,11 @@ def _lower_roots(module: Module, survey: Survey, program: Program) -> None:
     for declaration in survey.roots:
         module.function(declaration)
     module.lower_pending()
+    for function, scope in module.scopes.items():
+        if scope.called_at is not None:
+            function.obstacles = [
+                replace(each, place=scope.called_at) for each in function.obstacles
+            ]
     if hoisted := module.variables.hoisted:
         for function in module.functions.values():
             if function.body is not None:
@@ -103,10 +108,10 @@ def _name_everything(module: Module) -> None:
     for declaration, variable in module.variables.of_module.items():
         variable.name = taken.claim(*names.candidates(declaration, variable.name))
     plain = {
-        function: _plain_name(module, function, key) for key, function in module.functions.items()
+        function: _plain_name(module, function, *key) for key, function in module.functions.items()
     }
     counts = Counter(plain.values())
-    for key, function in sorted(module.functions.items(), key=lambda item: not item[1].kernel):
+    for (key, _), function in sorted(module.functions.items(), key=lambda item: not item[1].kernel):
         name = plain[function]
         if counts[name] > 1:
             kinds = (each.type.get_canonical().spelling for each in key.get_arguments())
@@ -116,8 +121,10 @@ def _name_everything(module: Module) -> None:
         )
 
 
-def _plain_name(module: Module, function: Function, declaration: Cursor) -> str:
-    arguments = host_names.template_arguments(declaration) or ()
+def _plain_name(module: Module, function: Function, declaration: Cursor, passed: Passed) -> str:
+    arguments = (
+        [each.spelling for _, each in passed] or host_names.template_arguments(declaration) or ()
+    )
     if declaration.kind == Kind.FUNCTION_DECL:
         return names.joined(function.name, *arguments) if arguments else function.name
     owner = module.types.known(declaration.semantic_parent)

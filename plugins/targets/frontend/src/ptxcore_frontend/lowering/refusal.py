@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from ptxcore_frontend.ir.source import Obstacle, Place
 
 REWRITE = "rewrite the CUDA source without it and port again, or write this function by hand"
+_TEXTURES = re.compile(r"'(?:cuda(?:Texture|Surface)Object_t|(?:tex|surf)(?:[123]D|Cubemap)\w*)'")
 
 
 class RefusalError(Exception):
@@ -21,6 +24,12 @@ class RefusalError(Exception):
 
 
 def unreadable(reason: str) -> RefusalError:
+    if _TEXTURES.search(reason):
+        return RefusalError(
+            "texture",
+            "textures and surfaces cannot be ported",
+            "pass a pointer, and do the clamping or filtering in the kernel",
+        )
     return RefusalError(
         "device code",
         f"this device code could not be read: {reason}",

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class Scope:
     """`meanings` gives what each local's name stands for, by declaration.
 
+    `functions` gives the function that a parameter stands for.
+    `called_at` is where the user's code first reaches a library function.
     `folds` is set in a module variable's initialiser. `copies` are expressions that look like
     places in the IR but are values in C++, such as `T(x)`. `introduced` are locals with made-up
     names, which yield to the user's.
@@ -28,11 +30,13 @@ class Scope:
         self.module, self.function, self.place = module, function, place
         self.types, self.sources = module.types, module.sources
         self.meanings: dict[Cursor, e.Expression] = {}
+        self.functions: dict[Cursor, Cursor] = {}
         self.this: e.Expression | None = None
         self.copies: set[e.Expression] = set()
         self.declared: list[Variable] = []
         self.introduced: list[Variable] = []
         self.signed = self.folds = False
+        self.called_at: Place | None = None
         self.depth = 0
         self.macro: tuple[int, int] | None = None
 

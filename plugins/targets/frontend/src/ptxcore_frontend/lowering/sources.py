@@ -85,6 +85,15 @@ class Sources:
             self._by_handle[handle] = self._by_path[path] = text
         return self._by_handle[handle]
 
+    @cached_property
+    def own_files(self) -> list[SourceText]:
+        """The unit's source, and each header of the user's that it includes."""
+        starts = (
+            self.parsed.get_location(each.include.name, 0) for each in self.parsed.get_includes()
+        )
+        handles = [libclang.position(each)[0] for each in starts if not each.is_in_system_header]
+        return list({self.file(libclang.main_file(self.parsed)), *map(self.file, handles)})
+
     def file_of(self, place: Place) -> SourceText:
         return self._by_path[place.file]
 

@@ -50,7 +50,11 @@ def block(scope: Scope, cursor: Cursor) -> s.Block:
         lowered = lower(scope, cursor)
         if len(lowered) == 1 and isinstance(lowered[0], s.Block):
             return lowered[0]
-        bare = len(lowered) == 1 and not isinstance(lowered[0], s.Declare)
+        bare = (
+            len(lowered) == 1
+            and not isinstance(lowered[0], s.Declare)
+            and lowered[0].place.end == place.end
+        )
         return s.Block(place=place, statements=tuple(lowered), braced=not bare)
     inner = [each for child in children(cursor) for each in lower(scope, child)]
     text = scope.sources.file_of(place)

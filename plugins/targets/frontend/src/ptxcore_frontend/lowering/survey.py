@@ -9,6 +9,7 @@ from ptxcore_frontend.lowering.module import Module
 from ptxcore_frontend.lowering.variables import ON_DEVICE
 
 _SCOPES = (Kind.NAMESPACE, Kind.LINKAGE_SPEC, Kind.FRIEND_DECL)
+_TYPEDEFS = (Kind.TYPEDEF_DECL, Kind.TYPE_ALIAS_DECL, Kind.TYPE_ALIAS_TEMPLATE_DECL)
 _CLASS_TEMPLATES = (Kind.CLASS_TEMPLATE, Kind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION)
 
 
@@ -20,20 +21,11 @@ class Survey:
         self.roots: list[Cursor] = []
         self.variables: list[Cursor] = []
         self.host_functions: list[Cursor] = []
+        self.host_templates: list[Cursor] = []
         self.kernel_templates: set[str] = set()
         self.device_only: dict[Place, None] = {}
         for each in libclang.declarations(self._sources.parsed.cursor):
-            if self._sources.file(libclang.position(libclang.location(each))[0]).library:
-                self._note_library(each)
-            else:
-                self._visit(each, templated=False)
-
-    def _note_library(self, cursor: Cursor) -> None:
-        if cursor.kind == Kind.FUNCTION_DECL:
-            self._module.library_functions.append(cursor)
-        elif cursor.kind == Kind.LINKAGE_SPEC:
-            for child in libclang.children(cursor):
-                self._note_library(child)
+            self._visit(each, templated=False)
 
     def _visit(self, cursor: Cursor, *, templated: bool) -> None:
         kind = cursor.kind
@@ -42,6 +34,9 @@ class Survey:
                 self._visit(child, templated=templated or kind in _CLASS_TEMPLATES)
         elif kind in libclang.FUNCTIONS or kind == Kind.FUNCTION_TEMPLATE:
             self._function(cursor, templated=templated or kind == Kind.FUNCTION_TEMPLATE)
+        elif kind in _TYPEDEFS and self._module.errors.first is not None:
+            if error := self._module.errors.within(self._sources.place(cursor)):
+                self._module.errors.spoil(cursor.spelling, error[1])
         elif kind == Kind.VAR_DECL and not templated and libclang.attributes(cursor) & ON_DEVICE:
             self.variables.append(cursor)
 
@@ -63,9 +58,16 @@ class Survey:
                 self.device_only[place] = None
             own = place.file == self._sources.main and not templated and not instance
             written = cursor.kind != Kind.DESTRUCTOR and not cursor.is_default_method()
-            if own and written and cursor.is_definition():
+            if (
+                own
+                and written
+                and cursor.is_definition()
+                and not _only_if_called(cursor, attributes)
+            ):
                 self.roots.append(cursor)
-        elif not templated and cursor.is_definition():
+        elif templated:
+            self.host_templates.append(cursor)
+        elif cursor.is_definition():
             self.host_functions.append(cursor)
 
     def _within_known(self, place: Place, instance: bool) -> bool:
@@ -73,3 +75,11 @@ class Survey:
         return instance and not self._sources.text(place).replace(b" ", b"").startswith(
             b"template<>"
         )
+
+
+def _only_if_called(function: Cursor, attributes: set[object]) -> bool:
+    """It takes a function, or it may well serve host code alone and no other unit can call it."""
+    if any(libclang.is_function(each.type) for each in function.get_arguments()):
+        return True
+    private = function.is_function_inlined() or function.storage_class.name == "STATIC"
+    return Kind.CUDAHOST_ATTR in attributes and bool(private)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ptxcore_frontend.ir import types as ir
 from ptxcore_frontend.lowering import libclang, names
+from ptxcore_frontend.lowering.errors import Errors
 from ptxcore_frontend.lowering.libclang import ClangType, Cursor, Kind, TypeKind
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
 from ptxcore_frontend.lowering.sources import NO_LAYOUT, Sources
@@ -38,8 +39,8 @@ class Shape:
 class Types:
     """The types of one unit. `shapes` holds every record that was lowered."""
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+    def __init__(self, sources: Sources, errors: Errors) -> None:
+        self._sources, self._errors = sources, errors
         self._lowered: dict[int, ir.Type] = {}
         self._records: dict[Cursor, ir.Record] = {}
         self._refused: dict[Cursor, RefusalError] = {}
@@ -152,6 +153,8 @@ class Types:
             shape.bases.append((inner, held))
         own = names.Names()
         for member in members:
+            if self._errors.first and (error := self._errors.within(self._sources.place(member))):
+                raise unreadable(error[1])
             if member.is_bitfield():
                 raise RefusalError(
                     "bit-field", f"the bit-field `{member.spelling}` cannot be ported"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from ptxcore_frontend.ir.program import Constant, Variable
 from ptxcore_frontend.ir.source import Layout, Place
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering import folding, host_names, libclang, literals, names, objects
+from ptxcore_frontend.lowering.attributes import first_arguments
 from ptxcore_frontend.lowering.libclang import ClangType, Cursor, Kind, TypeKind
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
 from ptxcore_frontend.lowering.scope import Scope
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 ON_DEVICE = frozenset({Kind.CUDADEVICE_ATTR, Kind.CUDACONSTANT_ATTR, Kind.CUDASHARED_ATTR})
 _VALUES = (Kind.VAR_DECL, Kind.ENUM_CONSTANT_DECL, Kind.UNEXPOSED_DECL)
-_ALIGNED = re.compile(r"(?:aligned|alignas)\(((?:[^()]|\([^()]*\))*)\)")
 
 
 class Variables:
@@ -44,6 +43,8 @@ class Variables:
             return make.use(self.of_module.setdefault(declaration.canonical, variable), place)
         if declaration.kind not in _VALUES:
             raise RefusalError(use.spelling, f"this use of `{use.spelling}` cannot be ported")
+        if error := self._module.errors.within(self._sources.place(declaration)):
+            raise unreadable(error[1])
         kind = self._types.of(use.type)
         if isinstance(kind, t.Int | t.Float | t.Bool) and (
             declaration.kind == Kind.ENUM_CONSTANT_DECL
@@ -99,7 +100,7 @@ class Variables:
             return self.of_module[key]
         declaration = declaration.get_definition() or declaration
         scope = Scope(self._module, None, self._sources.place(declaration))
-        if (error := self._module.error_in(scope.place)) or libclang.is_invalid(declaration):
+        if (error := self._module.errors.within(scope.place)) or libclang.is_invalid(declaration):
             raise unreadable(error[1] if error else f"`{declaration.spelling}` has an error")
         variable = self.declared(scope, declaration)
         attributes = self._module.attributes(declaration)
@@ -214,8 +215,6 @@ def _is_managed(declaration: Cursor) -> bool:
 
 
 def _alignment(declaration: Cursor, kind: t.Type) -> int:
-    """libclang does not give the attribute's value, but prints it."""
-    asked = [each.strip().rstrip("UL") for each in _ALIGNED.findall(libclang.printed(declaration))]
-    # Nothing that device code loads needs more than 16 bytes.
-    values = [int(each) if each.isdigit() else 16 for each in asked] or [16]
-    return max(*values, size_and_alignment(kind)[1])
+    """Nothing that device code loads needs more than 16 bytes, so that serves when in doubt."""
+    asked = [each or 16 for each in first_arguments(declaration, "aligned|alignas")] or [16]
+    return max(*asked, size_and_alignment(kind)[1])
