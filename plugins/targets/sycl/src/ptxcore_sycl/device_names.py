@@ -32,6 +32,8 @@ _ONLY_ON_DEVICE = {
     "gridDim": "gpurt::grid_dim()",
     "warpSize": "gpurt::warp_size",
     "printf": "gpurt::printf",
+    "exp10": "gpurt::exp10",
+    "exp10f": "gpurt::exp10f",
 }
 _ATOMIC_METHODS = {
     **{f"atomic{name}": f"fetch_{name.lower()}" for name in "Add Sub Min Max And Or Xor".split()},
@@ -41,13 +43,14 @@ _SUPPORTED = """__syncthreads __syncthreads_count __syncthreads_and __syncthread
     __threadfence __threadfence_block __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync
     __ballot_sync __any_sync __all_sync __activemask __popc __popcll __clz __clzll __mulhi __umulhi
     __mul64hi __umul64hi __trap atomicCAS""".split()
-_ROUGH = "exp exp10 log log2 log10 sin cos tan pow".split()
+_ROUGH = "exp log log2 log10 sin cos tan pow".split()
 _NAMES = {
     "threadIdx": "gpurt::thread_idx()",
     "blockIdx": "gpurt::block_idx()",
     **_ONLY_ON_DEVICE,
     **{name: f"gpurt::{name.lstrip('_')}" for name in (*_SUPPORTED, *_ATOMIC_METHODS)},
     **{f"__{name}f": f"::{name}f" for name in _ROUGH},
+    "__exp10f": "gpurt::exp10f",
 }
 # CUDA has atomics on these types, and sycl::atomic_ref does not.
 _OTHER_ATOMIC_TYPES = """half half2 __half __half2 nv_bfloat16 nv_bfloat162 __nv_bfloat16

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ptxcore_frontend.host.declarations import declared_name
 from ptxcore_frontend.nodes import Span
 from ptxcore_sycl import marks
+from ptxcore_sycl.survey import is_defined_elsewhere
 
 if TYPE_CHECKING:
     from ptxcore_frontend.host.port import KernelHead
@@ -22,7 +23,7 @@ def open_kernels(porter: Porter) -> None:
     """Before any other edit, so that what they insert at the body's start comes inside."""
     for kernel in porter.host.kernels:
         if body := kernel.body:
-            size = "<32>" if porter.needs_warps(kernel) else ""
+            size = _template_arguments(porter, kernel)
             call = f"gpurt::parallel_for{size}({kernel.launch}, [{_captures(porter, kernel)}]() mutable {{"
             if _is_one_line(porter, kernel):
                 porter.draft.insert(body.start + 1, f" {call}")
@@ -41,6 +42,14 @@ def close_kernels(porter: Porter) -> None:
                 margin, step = _indentation(porter, body)
                 closing = f"{marks.END_INDENT}{step}}});{porter.draft.newline}{margin}"
             porter.draft.insert(body.end - 1, closing)
+
+
+def _template_arguments(porter: Porter, kernel: KernelHead) -> str:
+    size = 32 if porter.needs_warps(kernel) else 0
+    if is_defined_elsewhere(porter.host, porter.unit.text(kernel.name)):
+        tag = re.sub(r"\W", "_", porter.host.path, flags=re.ASCII)
+        return f"<{size}, struct in_{tag}>"
+    return f"<{size}>" if size else ""
 
 
 def _is_one_line(porter: Porter, kernel: KernelHead) -> bool:

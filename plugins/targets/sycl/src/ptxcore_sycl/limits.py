@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.analysis import barrier_edits
@@ -14,6 +15,20 @@ if TYPE_CHECKING:
 
 _ANY_OF_GROUP = "sycl::any_of_group(gpurt::work_group(), {})"
 _WARP_BARRIER = "sycl::group_barrier(gpurt::sub_group())"
+# The reader's other obstacles, such as `goto` or a destructor, are C++ that SYCL compiles.
+_LACKING = {
+    "device code",
+    "asm",
+    "inline PTX",
+    "dynamic parallelism",
+    "function pointer",
+    "virtual function",
+    "`new`",
+    "`delete`",
+    "`throw`",
+    "a function with `...`",
+}
+_UNDEFINED = ("no file of this port defines", "has no counterpart")
 _HOST_ONLY = {
     **dict.fromkeys(
         ("clock", "clock64"),
@@ -48,6 +63,13 @@ def report_limits(porter: Porter) -> None:
 def _obstacles(porter: Porter) -> Iterator[Obstacle]:
     for analysis in porter.analyses:
         yield from analysis.obstacles
+        program = analysis.program
+        for found in chain(program.obstacles, *(each.obstacles for each in program.functions)):
+            is_undefined = any(text in found.message for text in _UNDEFINED)
+            if found.construct in _LACKING or (
+                is_undefined and "__builtin_" not in found.construct
+            ):
+                yield found
     for analysis, function in porter.functions:
         if function in analysis.recursive:
             yield Obstacle(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.host.surroundings import files_of
@@ -61,6 +62,18 @@ def called_across_files(host: HostPort, names: set[str]) -> set[str]:
         ]
         found |= {name for name, _ in functions} - {name for name, body in functions if body}
     return found & names
+
+
+def is_defined_elsewhere(host: HostPort, name: str) -> bool:
+    """Whether another unit's own file has a device function or kernel of this name."""
+    others = host.own_unit.linked_with() if host.own_unit else ()
+    files = (file.unit for unit in others for file in islice(files_of(unit).values(), 1))
+    return any(
+        function.body and file.text(function.name) == name
+        for file in files
+        if name in file.names
+        for function in outline_of(file, host).functions
+    )
 
 
 def outline_of(unit: TranslationUnit, host: HostPort) -> Outline:

@@ -95,6 +95,9 @@ template <class T> T atomicCAS(T* at, detail::operand<T> expected, detail::opera
 
 // SYCL's functions take the operand's type and return it; these convert.
 
+inline float exp10f(float x) { return sycl::exp10(x); }
+inline float exp10(float x) { return sycl::exp10(x); }
+template <class T> double exp10(T x) { return sycl::exp10(double(x)); }
 inline int popc(unsigned value) { return sycl::popcount(value); }
 inline int popcll(unsigned long long value) { return sycl::popcount(value); }
 inline int clz(int value) { return sycl::clz(value); }

@@ -16,6 +16,7 @@
 #include <math.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <mutex>
 #include <type_traits>
@@ -98,7 +99,7 @@ template <auto& Variable> using type_of = std::remove_reference_t<decltype(Varia
 template <auto& Variable> constexpr unsigned long long hash_of() {
     unsigned long long hash = 0;
     for (const char letter : __PRETTY_FUNCTION__) hash = (hash ^ letter) * 0x100000001b3;
-    return hash;
+    return hash >> 1;
 }
 template <unsigned long long Hash> static oneapi::experimental::device_global<void*> address_slot;
 
@@ -124,7 +125,7 @@ template <auto& Variable, bool Managed>
 static const bool is_bound =
     (bindings().push_back({&address_slot<hash_of<Variable>()>, address_of_copy<Variable, Managed>}), true);
 
-inline void bind_variables(const launch& launch) {
+inline void bind_variables() {
     static std::mutex mutex;
     const std::lock_guard<std::mutex> lock(mutex);
     for (binding& each : bindings()) {
@@ -190,17 +191,19 @@ template <class Body> struct carried<Body, false> {
 
 // Runs `body` for each work-item of the launch's nd_range, on its in-order queue.
 // `SubGroupSize` is 32 for a kernel that works with warps, and else the device chooses.
-template <int SubGroupSize = 0, class Body>
+// Kernels are known by name across files, so static ones that share a name each give a `File` tag.
+template <int SubGroupSize = 0, class File = void, class Body>
 void parallel_for(const launch& launch, const Body& body) {
     static_assert(SubGroupSize == 0 || SubGroupSize == 32);
     namespace experimental = oneapi::experimental;
     const detail::carried<Body> kernel(body);
     const experimental::properties scratch{
         experimental::work_group_scratch_size(std::max<std::size_t>(launch.shared_bytes, 16))};
-    detail::bind_variables(launch);
+    detail::bind_variables();
     submit(launch, [&](sycl::handler& handler) {
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wdeprecated-declarations"
+#pragma clang diagnostic ignored "-Wignored-attributes"  // of a conflict that these two do not have
         if constexpr (SubGroupSize == 32) {
             handler.parallel_for(detail::shaped_range(launch), scratch,
                                  [=](sycl::nd_item<3>) [[sycl::reqd_sub_group_size(32)]] { kernel.run(); });
@@ -209,6 +212,10 @@ void parallel_for(const launch& launch, const Body& body) {
         }
 #pragma clang diagnostic pop
     }, SubGroupSize ? uses_sub_groups : 0);
+    // DPC++ 2025.3 can release the wrong events, and fail a launch, if that comes while the first
+    // launch from a device image is still setting up its device_globals.
+    static std::atomic<bool> has_run{false};
+    if (!detail::bindings().empty() && !has_run.exchange(true)) stream_synchronize(launch.queue);
 }
 
 }  // namespace gpurt
