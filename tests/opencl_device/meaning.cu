@@ -97,7 +97,13 @@ __global__ void arguments(bool flag, Empty, Flags flags, View view, Rows rows, T
   EXPECT(wide.w == 4 && narrow.y == 2 && last == 'z');
 }
 
-__global__ void spaces(int* data) {
+__device__ const float* unless_null(const float* p) { return p ? p : nullptr; }
+
+__global__ void spaces(int* data, const float* absent) {
+  extern __shared__ int unused[];
+  const float* same = nullptr;
+  same = unless_null(absent);
+  EXPECT(same == NULL && !absent);
   __shared__ int near[2];
   int own = 3;
   near[0] = 4;
@@ -167,6 +173,16 @@ __global__ void warps(int turns) {
   EXPECT(odd == (all & 0xaaaaaaaa) && active == all && every && some == (id >= 32));
 }
 
+// Only the leader sets `first`, and only the leader may add.
+__device__ int tickets;
+__global__ void leaders() {
+  int first;
+  if (threadIdx.x % 32 == 0) first = atomicAdd(&tickets, 32);
+  first = __shfl_sync(~0u, first, 0);
+  __syncthreads();
+  EXPECT(first % 32 == 0 && tickets == 64);
+}
+
 struct Totals { int i; unsigned wrapped; float f; double d; unsigned long long u; long long least; };
 __device__ void gather(Totals* to, int id) {
   atomicAdd(&to->i, 2);
@@ -215,10 +231,11 @@ int main() {
   order<<<1, 1>>>(1);
   arguments<<<1, 1>>>(true, Empty{}, Flags{true, 't', false, 9, {1, 2, 3}}, View{data, 4}, rows,
                       Tight{'c', 77}, table, make_double4(1, 2, 3, 4), make_float4(1, 2, 3, 4), 'z');
-  spaces<<<1, 1>>>(data);
+  spaces<<<1, 1>>>(data, nullptr);
   punning<<<1, 1>>>((float*)scratch, 0);
   sharing<<<1, 40, 64>>>();
   warps<<<1, dim3(5, 4, 2)>>>(3);
+  leaders<<<1, 64>>>();
   atomics<<<1, 64>>>((Totals*)scratch, (uchar4*)scratch + 64);
   printing<<<1, 1>>>(1ll << 40, 1.5f);
   return cudaDeviceSynchronize() != cudaSuccess || cudaGetLastError() != cudaSuccess;

@@ -1,5 +1,6 @@
 """The printed OpenCL C means what the CUDA did, on each runtime."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -57,5 +58,5 @@ def test_a_failed_assert_and_a_kernel_that_is_not_ported_are_errors(outputs, tmp
     """)
     for done in outputs(source, status=1):
         assert done.stdout.count("n < 2") == 1
-        assert done.stderr.startswith("0 1 gpurt: kernel bad was not ported")
+        assert re.match("0 .*checked failed.*\n1 .*bad was not ported", done.stderr)
         assert done.returncode == 1

@@ -75,6 +75,9 @@ class Frame:
         """Pointers to scalars that point at memory of another type."""
         self.names: dict[Variable, str] = {}
         self.dynamic_shared = ""
+        self.has_warp_operations = bool(
+            function and context.analysis.needs(function).warp_operations
+        )
         self._own = survey.locals_of(function) if function else []
         self.scope = names.Scope((each.name for each in self._own), self.spelling.scope)
         self._invented: set[Variable] = set()

@@ -9,7 +9,7 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.source import Layout
-from ptxcore_frontend.ir.types import Array, Float, Int, Pointer
+from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer
 from ptxcore_frontend.ir.walk import walk
 from ptxcore_opencl.device.expressions import Expressions
 from ptxcore_opencl.device.frame import Frame, is_dynamic
@@ -66,7 +66,10 @@ class Statements:
             aliasing=variable in frame.aliasing,
         ) + aligned(variable, realigned=self._realigned)
         if value is None:
-            return declared
+            # Clang takes it that no argument is unset, and would drop the test from
+            # `if (leader) first = ...; first = shuffle(first, leader)`.
+            scalar = variable.space == "private" and isinstance(kind, Bool | Int | Float | Pointer)
+            return f"{declared} = 0" if scalar and frame.has_warp_operations else declared
         return f"{declared} = {self._expressions.initial(value, kind, space)}"
 
     def _statement(self, statement: st.Statement) -> None:
@@ -85,11 +88,8 @@ class Statements:
             case st.Block():
                 self._braced("", statement, layout)
             case st.Declare(variable=variable):
-                if (
-                    variable.space == "private"
-                    or is_dynamic(variable)
-                    or variable in self._in_place
-                ):
+                dynamic = is_dynamic(variable) and self._frame.dynamic_shared
+                if variable.space == "private" or dynamic or variable in self._in_place:
                     out.add(self.declaration(variable, statement.value) + ";", layout)
                 else:
                     out.comments([*layout.above, *filter(None, [layout.trailing])])
