@@ -13,9 +13,11 @@ _SETTINGS = """\
 # For another DPC++ compiler: make SYCLCXX=clang++ SYCLFLAGS='-fsycl -fsycl-targets=...'
 SYCLCXX ?= icpx
 # Without -fp-model=precise, icpx reorders arithmetic and assumes that there is no NaN.
-SYCLFLAGS ?= -fsycl -fp-model=precise
+# Lanes may pass an unset variable to a shuffle, from which clang must not conclude anything.
+SYCLFLAGS ?= -fsycl -fp-model=precise -Xclang -no-enable-noundef-analysis
 # CUDA code often reads memory through a pointer to another type.
-CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing
+# The loop vectoriser of icpx 2025.3 gets host sums such as `total[i & 1] += x` wrong.
+CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing -fno-vectorize
 CFLAGS ?= -O2
 # The program finds the SYCL runtime beside the compiler, with no environment set.
 SYCL_LIB ?= $(shell dirname "$$(realpath "$$(command -v $(SYCLCXX))")")/../lib

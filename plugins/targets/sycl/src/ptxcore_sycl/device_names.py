@@ -18,7 +18,7 @@ DIALECT = Dialect(
     name="SYCL",
     header="gpurt.h",
     equivalents={
-        "textures": "use the sycl_ext_oneapi_bindless_images extension, or read the memory directly",
+        "textures": "use the sycl_ext_oneapi_bindless_images extension, or plain memory",
         "dynamic_parallelism": "launch the inner kernel from the host",
         "inline_ptx": "write it in C++, with SYCL's built-in functions",
         "libraries": "use oneDPL, oneMath or another oneAPI library",
@@ -56,7 +56,7 @@ _NAMES = {
 _OTHER_ATOMIC_TYPES = """half half2 __half __half2 nv_bfloat16 nv_bfloat162 __nv_bfloat16
     __nv_bfloat162 short""".split()
 _SUPPORT_INCLUDE = re.compile(rb'#include "(?:\.\./)*gpurt\.h"')
-_NO_ARGUMENTS = re.compile(rb"\s*\(\s*\)")
+_NO_ARGUMENTS = re.compile(rb"\s*\(\s*(?=\))")
 _STANDARD = re.compile(rb"(?:\bstd\s*)?::\Z")
 
 
@@ -73,7 +73,7 @@ def translate_builtins(porter: Porter) -> None:
         if name in _ONLY_ON_DEVICE and not porter.is_device_code(span):
             continue
         if name == "__syncthreads" and (call := _NO_ARGUMENTS.match(unit.code, span.end)):
-            porter.rename(Span(span.start, call.end()), "sycl::group_barrier(gpurt::work_group())")
+            porter.rename(Span(span.start, call.end()), "sycl::group_barrier(gpurt::work_group()")
         elif not (name in _ATOMIC_METHODS and plain_atomics and _as_atomic_ref(porter, name, span)):
             porter.rename(_with_namespace(porter, span), _NAMES[name])
 

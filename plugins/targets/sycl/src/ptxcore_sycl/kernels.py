@@ -24,7 +24,8 @@ def open_kernels(porter: Porter) -> None:
     for kernel in porter.host.kernels:
         if body := kernel.body:
             size = _template_arguments(porter, kernel)
-            call = f"gpurt::parallel_for{size}({kernel.launch}, [{_captures(porter, kernel)}]() mutable {{"
+            captures = _captures(porter, kernel)
+            call = f"gpurt::parallel_for{size}({kernel.launch}, [{captures}]() mutable {{"
             if _is_one_line(porter, kernel):
                 porter.draft.insert(body.start + 1, f" {call}")
                 continue

@@ -43,11 +43,10 @@ _HOST_ONLY = {
 
 def converge_barriers(porter: Porter) -> None:
     """SYCL wants the whole work-group at a barrier, and CUDA only the threads that still run."""
-    for analysis in porter.analyses[:1]:
-        host = porter.host
-        edits = porter.draft.edits
+    if analyses := porter.analyses:
+        host, edits = porter.host, porter.draft.edits
         host.report(
-            barrier_edits(analysis, porter.unit, host.origin, edits, _ANY_OF_GROUP, _WARP_BARRIER)
+            barrier_edits(analyses, host.unit, host.origin, edits, _ANY_OF_GROUP, _WARP_BARRIER)
         )
 
 
