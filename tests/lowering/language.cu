@@ -126,3 +126,7 @@ CHECK(class_templates) { Pair<int> p{n, 2}, q = p; q.a++; Scaled<float> s(n); in
 CHECK(pointers) { Base b; Pointer p{&b}; p->a += n; (*p).a++; Base* raw = p; int v[2] = {1, 2}, *q = v; bump(v, q); bump(q, q, off); const char* s = n & 1 ? "odd" : "even"; void* u = v; return raw->a + p->twice() + *q + v[0] + s[2] + static_cast<int*>(u)[1] + ((size_t)q - (size_t)v); }
 CHECK(state) { Random r(n), d; const Random& c = r; c.count(); Wrapper w; w.m = transposed(w.m); Vec z; z = {1, 2}; z = chosen(n & 1, z); Matrix e = {}; e = {{{float(n)}}}; return r.next() + d.next() + c.count() + w.v.x + w.m.m[0][1] + w.twice + z.y + transposed(e).m[0][0] + Vec(n)[0]; }
 CHECK(macros) { int a = n, b = SCALE; SWAP(int, a, b); EACH(i, SCALE) EACH(j, 2) a += MAX(i, SCALE - j); a = b = a - b; { int a = 3; b += a; } static_assert(SCALE == 12, ""); using T = long; constexpr T big = 1L << 40; return a + b + big + (n ? 1 : 2.5) + (n, 3); }
+struct Idle { int v; __device__ Idle() {} };
+__device__ Idle idle[1000];
+__device__ Base bases[300];
+CHECK(constructed_variables) { idle[n].v += n; return idle[n].v + bases[299].a; }

@@ -63,7 +63,7 @@ int main() {
 REFUSED = {
     "goto": "__device__ void f(int n) { again: if (n--) goto again; }",
     "inline PTX": '__device__ void g() { asm("exit;"); }',
-    "virtual": "struct V { __device__ virtual int v(); }; __device__ int h(V* p) { return p->v(); }",
+    "virtual": "struct V { __device__ virtual int v(); }; __device__ void h(V* p) { p->v(); }",
     "destructor": "struct D { int* p; __device__ ~D() { *p = 1; } }; __device__ void i() { D d; }",
     "bit-field": "struct B { int b : 3; }; __device__ int j(B b) { return b.b; }",
     "function pointer": "__global__ void k(int (*p)()) { p(); }",
@@ -78,7 +78,6 @@ REFUSED = {
     "Gone": "typedef Gone big; typedef big wide; __global__ void x(wide* p) { *p = 1; }",
     "'N'": "constexpr int N = UNSET; __global__ void v(int* p) { *p = N; }",
     "too deeply": f"__device__ int s(int x) {{ return {'+'.join('x' * 1500)}; }}",
-    "local type": "template <class F> __global__ void t(F) {} void u() { struct L {}; t<<<1, 1>>>(L()); }",
     "padding": "class P { long a; char b; }; struct Q : P { char c; }; __device__ void w(Q*) {}",
 }
 
@@ -162,6 +161,13 @@ def test_what_has_no_exact_form_is_refused_at_its_line(tmp_path):
     assert all(each.body is None for each in refused)
     said = {each.obstacles[0].place.line: each.obstacles[0].message for each in refused}
     assert [word for line, word in enumerate(REFUSED, 1) if word not in said.get(line, "")] == []
+
+
+def test_an_instance_that_host_code_cannot_name_is_an_obstacle(tmp_path):
+    source = b"template <class F> __global__ void k(F) {}"
+    source += b"void f() { struct L {}; k<<<1, 1>>>(L()); }"
+    program = read(tmp_path / "local.cu", source)
+    assert (program.functions, [each.construct for each in program.obstacles]) == ([], ["k"])
 
 
 def test_without_libclang_the_error_says_how_to_install_it(tmp_path, monkeypatch):

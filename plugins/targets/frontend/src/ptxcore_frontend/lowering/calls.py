@@ -16,10 +16,14 @@ from ptxcore_frontend.lowering.scope import Scope
 
 _FORWARDING = ("move", "forward", "as_const")
 _INTRINSICS = {
-    **{"__builtin_popcount": "__popc", "__builtin_popcountll": "__popcll"},
-    **{"__builtin_clz": "__clz", "__builtin_clzll": "__clzll"},
-    **{"__builtin_ffs": "__ffs", "__builtin_ffsll": "__ffsll"},
-    **{"__builtin_memcpy": "memcpy", "__builtin_memset": "memset"},
+    "__builtin_popcount": "__popc",
+    "__builtin_popcountll": "__popcll",
+    "__builtin_clz": "__clz",
+    "__builtin_clzll": "__clzll",
+    "__builtin_ffs": "__ffs",
+    "__builtin_ffsll": "__ffsll",
+    "__builtin_memcpy": "memcpy",
+    "__builtin_memset": "memset",
 }
 _HINTS = ("__builtin_assume", "__builtin_unreachable", "__builtin_prefetch")
 

@@ -27,11 +27,23 @@ if TYPE_CHECKING:
 
 _Slot = tuple[list[Any], int]
 _MOST_STEPS = 1_000_000
+_UNARY: dict[str, Any] = {"-": operator.neg, "~": operator.inv, "!": operator.not_}
 _OPERATORS = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"&": operator.and_, "|": operator.or_, "^": operator.xor},
-    **{"<<": operator.lshift, ">>": operator.rshift, "==": operator.eq, "!=": operator.ne},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
 }
 
 
@@ -39,17 +51,40 @@ class _UnknownError(Exception):
     """The code does something that is not followed here."""
 
 
-def initial_value(module: Module, given: Cursor, variable: Variable) -> e.Expression:
+def initial_value(module: Module, given: Cursor | None, variable: Variable) -> e.Expression | None:
+    """With nothing `given`, what the default constructor leaves; None if that is all zeros."""
     place = variable.place
     holder = Function(name="", source_name="", symbol="", place=place, returns=t.VOID)
     scope = Scope(module, holder, place)
     scope.folds = True
-    value = objects.initial(scope, given, variable.type)
+    if given is not None:
+        return _folded(module, objects.initial(scope, given, variable.type), variable)
+    return _by_default(scope, variable.type, variable)
+
+
+def _by_default(scope: Scope, kind: t.Type, variable: Variable) -> e.Expression | None:
+    if isinstance(kind, t.Array):
+        item = _by_default(scope, kind.of, variable)
+        return item and e.Aggregate(type=kind, place=item.place, items=(item,) * (kind.length or 0))
+    if not objects.needs_construction(scope, kind):
+        return None
+    value = _folded(scope.module, objects.value_initialised(scope, kind, scope.place), variable)
+    return value if any(isinstance(each, e.Number) and each.value for each in walk(value)) else None
+
+
+def _folded(module: Module, value: e.Expression, variable: Variable) -> e.Expression:
     if all(isinstance(each, e.Number | e.Aggregate) for each in walk(value)):
         return value
     try:
-        return _expression(_Machine(module).value(value), variable.type, place)
-    except (_UnknownError, ArithmeticError, LookupError, ValueError, RecursionError) as error:
+        return _expression(_Machine(module).value(value), value.type, variable.place)
+    except (
+        _UnknownError,
+        ArithmeticError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
         raise RefusalError(
             variable.name,
             f"the initial value of `{variable.name}` cannot be worked out when porting",
@@ -159,8 +194,7 @@ class _Machine:
             case e.Cast():
                 return self.value(node.operand)
             case e.Unary():
-                apply = {"-": operator.neg, "~": operator.inv, "!": operator.not_}[node.operator]
-                return apply(self.value(node.operand))
+                return _UNARY[node.operator](self.value(node.operand))
             case e.Binary():
                 left = self.value(node.left)
                 if node.operator in (",", "&&", "||"):

@@ -21,7 +21,7 @@ def unresolved(
     """Only an error can lose a launch, so a unit without one is not searched."""
     if module.errors.first is None or not survey.kernel_templates:
         return
-    instantiated = {each.source_name for each in module.functions.values() if each.kernel}
+    instantiated = {each.spelling for each in survey.roots}
     launchers = _launchers(module, survey)
     reported = set()
     for function in survey.host_functions:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_double, c_int, c_longlong, c_uint, c_ulonglong, c_void_p
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from clang import cindex
+cindex: Any = import_module("clang.cindex")
+BUNDLED = Path(cindex.__file__).parent / "native"
 
 Cursor = Any
 ClangType = Any

@@ -5,14 +5,12 @@ from __future__ import annotations
 import codecs
 import re
 
-from clang import cindex
-
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering import libclang
-from ptxcore_frontend.lowering.libclang import Cursor, Kind
+from ptxcore_frontend.lowering.libclang import Cursor, Kind, cindex
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.scope import Scope
 from ptxcore_frontend.lowering.sources import NO_LAYOUT, Sources

@@ -9,7 +9,7 @@ from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import statements as s
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import braces, calls, expressions, libclang, locals, statements
+from ptxcore_frontend.lowering import braces, calls, declarations, expressions, libclang, statements
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -17,7 +17,8 @@ from ptxcore_frontend.lowering.scope import Scope
 
 KINDS = frozenset({Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT, Kind.CXX_FOR_RANGE_STMT})
 _UNROLL = re.compile(
-    rb"(?:#\s*pragma|_Pragma\s*\(\s*\")?\s*(no)?unroll\b[ \t(]*(\d+\b(?![ \t]*[-+*<]|[ \t]*/[^/*]))?"
+    rb"(?:#\s*pragma|_Pragma\s*\(\s*\")?\s*(no)?unroll\b"
+    rb"[ \t(]*(\d+\b(?![ \t]*[-+*<]|[ \t]*/[^/*]))?"
 )
 _PUNCTUATION = re.compile(rb"[(){};]")
 
@@ -25,8 +26,8 @@ _PUNCTUATION = re.compile(rb"[(){};]")
 def lower(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
     *head, last = children(cursor)
     if cursor.kind == Kind.DO_STMT:
-        body, test = statements.block(scope, head[0]), expressions.condition(scope, last)
-        return [s.While(place=place, condition=test, body=body, tests_first=False)]
+        body, repeats = statements.block(scope, head[0]), expressions.condition(scope, last)
+        return [s.While(place=place, condition=repeats, body=body, tests_first=False)]
     if cursor.kind == Kind.CXX_FOR_RANGE_STMT:
         return _over_range(scope, head, last, place)
     declared = next((each for each in head if each.kind == Kind.VAR_DECL), None)
@@ -34,7 +35,7 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
     counts = cursor.kind == Kind.FOR_STMT
     first, test, step = _three_parts(scope, cursor, head) if counts else (None, head[0], None)
     start = [] if first is None else statements.unplaced(scope, first, place)
-    each_time = [] if declared is None else locals.declare(scope, declared)
+    each_time = [] if declared is None else declarations.declare(scope, declared)
     if each_time and step is not None:
         raise RefusalError("a declaration in the condition of a `for`")
     condition = None if test is None else expressions.condition(scope, test)
@@ -108,10 +109,10 @@ def _over_range(scope: Scope, head: list[Cursor], body: Cursor, place: Place) ->
     if isinstance(items.type, t.Array):
         index = scope.introduce("index", t.INT, place)
         scope.meanings[begin] = make.address_of(make.element(items, make.use(index, place)))
-        loop = locals.counted(scope, index, items.type.length or 0, empty)
+        loop = declarations.counted(scope, index, items.type.length or 0, empty)
     else:
         loop = _between_pointers(scope, items, begin, empty)
-    first = locals.declare(scope, declaration)
+    first = declarations.declare(scope, declaration)
     inner = statements.block(scope, body)
     inner = replace(inner, statements=(*first, *inner.statements), braced=True)
     return statements.enclosed(before, [replace(loop, body=inner)], place)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from ptxcore_frontend.ir import statements as s
@@ -13,9 +14,9 @@ from ptxcore_frontend.ir.program import Function
 from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import (
     closures,
+    declarations,
     host_names,
     libclang,
-    locals,
     names,
     objects,
     statements,
@@ -30,6 +31,8 @@ from ptxcore_frontend.lowering.sources import Sources
 from ptxcore_frontend.lowering.types import Types
 from ptxcore_frontend.lowering.variables import Variables
 
+# After an error, or for an extension, clang's tree may have a shape that valid C++ never gives.
+_SURPRISES = (AssertionError, AttributeError, LookupError, StopIteration, ValueError)
 Passed = tuple[tuple[int, Cursor], ...]
 
 
@@ -130,7 +133,12 @@ class Module:
         if function in self._pending:
             try:
                 self._define(self.scopes[function], function, self._pending.pop(function))
-            except RefusalError as refusal:
+            except (RefusalError, *_SURPRISES) as error:
+                refusal = (
+                    error
+                    if isinstance(error, RefusalError)
+                    else unreadable(f"its form is unusual ({error!r})")
+                )
                 obstacle = self._explained(refusal, function.place).obstacle(function.place)
                 function.obstacles.append(obstacle)
                 function.temporaries.clear()
@@ -156,7 +164,7 @@ class Module:
         for parameter in declaration.get_arguments():
             if parameter in scope.functions:
                 continue
-            variable = locals.local(scope, parameter)
+            variable = declarations.local(scope, parameter)
             if any(
                 each.name == variable.name for each in function.parameters if each in scope.declared
             ):
@@ -168,12 +176,6 @@ class Module:
     def _define(self, scope: Scope, function: Function, declaration: Cursor) -> None:
         if self.errors.within(function.place) is not None:
             raise unreadable("it has an error")
-        if function.kernel and not host_names.can_spell_instance(declaration):
-            raise RefusalError(
-                function.source_name,
-                f"`{function.source_name}` is used with a lambda or a local type, which has no name",
-                "use a struct that is declared outside any function",
-            )
         parts = children(declaration)
         if not parts or parts[-1].kind != Kind.COMPOUND_STMT:
             if function.library or declaration.is_definition() or function.instantiated:
@@ -191,14 +193,14 @@ class Module:
                 scope.this = replace(this, type=replace(this.type, reference=False))
             if declaration.kind == Kind.CONSTRUCTOR:
                 written = self._initialisers(parts)
-                first = locals.evaluated(objects.members(scope, make.deref(this), written))
+                first = declarations.evaluated(objects.members(scope, make.deref(this), written))
         body = statements.block(scope, parts[-1])
         function.body = replace(body, statements=(*first, *body.statements))
 
     def _initialisers(self, parts: list[Cursor]) -> dict[object, Cursor]:
         """A constructor's initialisers, by field or by base."""
         written: dict[object, Cursor] = {}
-        for before, part in zip(parts, parts[1:], strict=False):
+        for before, part in pairwise(parts):
             if not libclang.is_expression(part):
                 continue
             if before.kind == Kind.MEMBER_REF:

@@ -151,9 +151,12 @@ def _calls_only(scope: Scope, empty: e.Expression, cursor: Cursor) -> list[e.Exp
     return [step for step in initialise(scope, empty, cursor) if isinstance(step, e.Call)]
 
 
+def _innermost(kind: t.Type) -> t.Type:
+    return _innermost(kind.of) if isinstance(kind, t.Array) else kind
+
+
 def needs_construction(scope: Scope, kind: t.Type) -> bool:
-    while isinstance(kind, t.Array):
-        kind = kind.of
+    kind = _innermost(kind)
     if not isinstance(kind, t.Record):
         return False
     shape = scope.types.shapes[kind]
@@ -171,10 +174,8 @@ def field_types(kind: t.Type) -> list[t.Type]:
 
 
 def require_plain(scope: Scope, kinds: list[t.Type], copier: str) -> None:
-    """Refuses an implicit copy, by "constructor" or "assignment", that is more than one of bytes."""
-    for inner in kinds:
-        while isinstance(inner, t.Array):
-            inner = inner.of
+    """Refuses an implicit copy, by "constructor" or "assignment", that calls a member's own."""
+    for inner in map(_innermost, kinds):
         if not isinstance(inner, t.Record):
             continue
         for method in scope.types.shapes[inner].methods:
@@ -187,7 +188,7 @@ def require_plain(scope: Scope, kinds: list[t.Type], copier: str) -> None:
             if copies and is_written(method) and not inner.library:
                 raise RefusalError(
                     f"copy {copier}",
-                    f"this copy must call the copy {copier} of `{inner.name}`, which a port cannot do",
+                    f"an implicit call of the copy {copier} of `{inner.name}` cannot be ported",
                     f"write a copy {copier} for the type that holds it",
                 )
         require_plain(scope, field_types(inner), copier)

@@ -6,15 +6,13 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clang import cindex
-
 from ptxcore import InputError
 from ptxcore_frontend import library
+from ptxcore_frontend.lowering.libclang import BUNDLED, cindex
 
 if TYPE_CHECKING:
     from ptxcore.porting import CompilationUnit
 
-BUNDLED = Path(cindex.__file__).parent / "native"
 _KEEP_GOING = 0x200
 _FLAGS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_70", "-nocudainc", "-nocudalib"),

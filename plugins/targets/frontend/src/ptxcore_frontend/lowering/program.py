@@ -63,7 +63,17 @@ def _lower_roots(module: Module, survey: Survey, program: Program) -> None:
         except RefusalError as refusal:
             program.obstacles.append(refusal.obstacle(module.sources.place(declaration)))
     for declaration in survey.roots:
-        module.function(declaration)
+        if host_names.can_spell_instance(
+            declaration
+        ) or Kind.CUDAGLOBAL_ATTR not in module.attributes(declaration):
+            module.function(declaration)
+        else:
+            unnamed = RefusalError(
+                declaration.spelling,
+                f"`{declaration.spelling}` is given a lambda or a local type",
+                "use a struct that is declared outside any function",
+            )
+            program.obstacles.append(unnamed.obstacle(module.sources.place(declaration)))
     module.lower_pending()
     for function, scope in module.scopes.items():
         if scope.called_at is not None:

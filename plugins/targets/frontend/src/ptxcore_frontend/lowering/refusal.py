@@ -13,9 +13,9 @@ _TEXTURES = re.compile(r"'(?:cuda(?:Texture|Surface)Object_t|(?:tex|surf)(?:[123
 class RefusalError(Exception):
     """Something that has no exact form in the IR. The innermost code with a place sets `place`."""
 
-    def __init__(self, construct: str, message: str = "", help: str = REWRITE) -> None:
+    def __init__(self, construct: str, message: str = "", advice: str = REWRITE) -> None:
         super().__init__(message or f"{construct} in device code cannot be ported")
-        self.construct, self.help = construct, help
+        self.construct, self.help = construct, advice
         self.place: Place | None = None
 
     def obstacle(self, fallback: Place) -> Obstacle:

@@ -10,7 +10,7 @@ from ptxcore_frontend.ir import statements as s
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Layout, Place
 from ptxcore_frontend.lowering import conversions as make
-from ptxcore_frontend.lowering import expressions, libclang, locals, loops, objects
+from ptxcore_frontend.lowering import declarations, expressions, libclang, loops, objects
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.scope import Scope
@@ -67,7 +67,7 @@ def unplaced(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
     if libclang.is_expression(cursor):
         return _evaluated(scope, cursor, place)
     if kind == Kind.DECL_STMT:
-        return [each for child in children(cursor) for each in locals.declare(scope, child)]
+        return [each for child in children(cursor) for each in declarations.declare(scope, child)]
     if kind == Kind.IF_STMT:
         return _if(scope, cursor, place)
     if kind in loops.KINDS:
@@ -125,7 +125,7 @@ def _header(scope: Scope, parts: list[Cursor]) -> list[s.Statement]:
         starts = follows is not None and not scope.place.in_macro
         starts = starts or (len(parts) > 3 or scope.types.of(first.type) != t.BOOL)
     before = unplaced(scope, parts.pop(0), scope.place) if starts else []
-    return before + (locals.declare(scope, declared) if declared is not None else [])
+    return before + (declarations.declare(scope, declared) if declared is not None else [])
 
 
 def enclosed(before: list[s.Statement], rest: list[s.Statement], place: Place) -> list[s.Statement]:
@@ -158,10 +158,11 @@ def _switch(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
     value = expressions.lower(scope, parts[0])
     runs: list[tuple[s.Case, list[s.Statement]]] = []
     for child in children(parts[1]) if parts[1].kind == Kind.COMPOUND_STMT else parts[1:]:
+        labelled = child
         if child.kind in _LABELS:
-            case, child = _labels(scope, child, value.type)
+            case, labelled = _labels(scope, child, value.type)
             runs.append((case, []))
-        lowered = lower(scope, child)
+        lowered = lower(scope, labelled)
         if runs:
             runs[-1][1].extend(lowered)
         else:

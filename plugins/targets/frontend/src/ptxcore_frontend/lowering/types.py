@@ -177,7 +177,7 @@ class Types:
                 ):
                     raise RefusalError(
                         "inheritance",
-                        f"`{member.spelling}` lies in the padding of a base class, which C cannot say",
+                        f"`{member.spelling}` lies in a base class's padding, and cannot be ported",
                         "order the base's members so that it ends without padding",
                     )
             record.fields.append(lowered)

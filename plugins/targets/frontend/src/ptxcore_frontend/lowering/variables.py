@@ -46,13 +46,12 @@ class Variables:
         if error := self._module.errors.within(self._sources.place(declaration)):
             raise unreadable(error[1])
         kind = self._types.of(use.type)
-        if isinstance(kind, t.Int | t.Float | t.Bool) and (
-            declaration.kind == Kind.ENUM_CONSTANT_DECL
-            or not self._module.attributes(declaration) & ON_DEVICE
+        folds = isinstance(kind, t.Int | t.Float | t.Bool) and (
+            not self._module.attributes(declaration) & ON_DEVICE
             or self._sources.is_library(declaration)
-        ):
-            if (value := libclang.evaluate(use)) is not None:
-                return self._named(declaration, kind, value, place)
+        )
+        if folds and (value := libclang.evaluate(use)) is not None:
+            return self._named(declaration, kind, value, place)
         return make.named(self.variable(declaration), place)
 
     def _named(self, declaration: Cursor, kind: t.Type, value: float, place: Place) -> e.Expression:
@@ -118,7 +117,8 @@ class Variables:
                 raise RefusalError(
                     variable.name, f"device code cannot reach `{variable.name}` here"
                 )
-            if given is not None and not is_bare(declaration, given):
+            if given is not None:
+                given = None if is_bare(declaration, given) else given
                 variable.initial = folding.initial_value(self._module, given, variable)
         variable.layout = (
             NO_LAYOUT
@@ -155,11 +155,12 @@ class Variables:
         return variable
 
     def _with_length_names(self, scope: Scope, declaration: Cursor, kind: t.Array) -> t.Array:
-        known = {}
+        known: dict[float, str] = {}
         given = libclang.initializer(declaration)
-        for bound in libclang.operands(declaration):
-            if given is not None and bound == given:
+        for written in libclang.operands(declaration):
+            if given is not None and written == given:
                 continue
+            bound = written
             while bound.kind == Kind.UNEXPOSED_EXPR and (inner := libclang.operands(bound)):
                 bound = inner[-1]
             place = self._sources.place(bound)
