@@ -92,6 +92,14 @@ def test_work_that_only_a_later_gpu_does_is_a_warning():
     assert not warnings(kernel % "#else\n*p = 1;\n")
 
 
+def test_only_what_host_code_compiles_is_manual_work():
+    macro = "#define CHECK(x) (x == CUBLAS_STATUS_SUCCESS)\n"
+    assert not warnings(macro)
+    assert list(warnings(macro + "int ok = CHECK(0);")) == ["CUBLAS_STATUS_SUCCESS"]
+    assert list(warnings("float f = erfcxf(1);")) == ["erfcxf"]
+    assert not warnings("#ifdef __CUDA_ARCH__\nfloat f = erfcxf(1);\n#endif")
+
+
 def test_a_header_keeps_its_guard_first_and_plain_cpp_is_untouched():
     header = "#ifndef H\n#define H\n%s e;\n#endif\n"
     wanted = header % '#include "../gpurt.h"\n\ngpurt::error'

@@ -23,6 +23,8 @@ _COMPILER_MACROS = {
 _CUDA_NAME = re.compile(
     r"(make_)?cuda[A-Z]\w*|(make_)?cu[A-Z][a-z]\w*|CUDART_\w+|CU_[A-Z]+_\w+|__nv_\w+"
 )
+# nvcc gives host code these too, and no standard library has them.
+EXTRA_MATH = re.compile(r"(normcdf(inv)?|erfc?inv|erfcx|rcbrt|sincospi)f?")
 _CUDA_HEADER = re.compile(
     r"(cuda(_\w+|[A-Z]\w*)|cu[A-Z]\w+|sm_\d+_\w+|crt/\w+|mma|math_constants)\.h(pp)?"
     r"|cuda/[a-z_/]+|nv/target|nvfunctional"
@@ -79,7 +81,8 @@ class Dialect:
         """For a name with no mapping; None if it is not CUDA's."""
         if _TEXTURES.fullmatch(name):
             return self.gap("textures")
-        return self._listed("names", name) or self._unknown(_CUDA_NAME, name)
+        pattern = EXTRA_MATH if EXTRA_MATH.fullmatch(name) else _CUDA_NAME
+        return self._listed("names", name) or self._unknown(pattern, name)
 
     def gap_of_header(self, header: str) -> Gap | None:
         return self._listed("headers", header) or self._unknown(_CUDA_HEADER, header)

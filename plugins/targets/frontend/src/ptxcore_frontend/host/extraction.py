@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -130,9 +131,8 @@ class _Extraction:
         starts = [each.span.start for each in port.declarations]
         for conditional in port.around.own.conditionals.every:
             flags = sorted(n for n in conditional.names if not _NOT_FLAGS.fullmatch(n))
-            selects = port.in_device_code(conditional.start) or any(
-                conditional.start < start < conditional.end for start in starts
-            )
+            holds_one = bisect(starts, conditional.start) < bisect(starts, conditional.end)
+            selects = holds_one or port.in_device_code(conditional.start)
             if flags and selects:
                 self._draft.note(
                     Severity.ADVICE,

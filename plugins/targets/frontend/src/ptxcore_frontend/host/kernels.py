@@ -116,10 +116,10 @@ def _kernel_pointers(unit: TranslationUnit, around: Surroundings) -> Iterator[Sp
     for file in around.files:
         for launch in file.unit.launches:
             variables.update(re.findall(r"\w+", _SUBSCRIPTS.sub("", launch.name))[-1:])
-        for name, span in file.unit.occurrences(around.kernel_names):
-            assigned = re.search(rb"(\w+)\s*=\s*&?\s*\Z", file.unit.code[: span.start][-200:])
-            if assigned and name and not file.unit.after(span).startswith(b"("):
-                variables.add(assigned[1].decode())
+        for _, span in file.unit.occurrences(around.kernel_names):
+            assigned = re.search(r"(\w+)\s*=\s*&?\Z", _text_before(file.unit, span))
+            if assigned and not file.unit.after(span).startswith(b"("):
+                variables.add(assigned[1])
     variables -= around.kernel_names
     names = set(variables)
     for file in around.files:

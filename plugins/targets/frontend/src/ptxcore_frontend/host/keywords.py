@@ -53,7 +53,10 @@ def rewrite_qualifiers(port: HostPort) -> None:
 
 
 def _is_beside_inline(port: HostPort, span: Span) -> bool:
-    near = port.unit.code[max(0, span.start - 60) : span.start], port.unit.code[span.end :][:60]
+    near = (
+        port.unit.code[max(0, span.start - 60) : span.start],
+        port.unit.code[span.end : span.end + 60],
+    )
     head = re.split(rb"[;{}\n]", near[0])[-1] + b" " + re.split(rb"[;{(\n]", near[1])[0]
     return bool(re.search(rb"\b(?:__)?inline(?:__)?\b", head))
 
@@ -86,9 +89,7 @@ def _note_capability(port: HostPort, span: Span) -> None:
         and int(test[1]) > ARCH
         and conditional is not None
         and not conditional.has_else
-        and any(
-            each.body.start < span.start < each.body.end for each in port.declarations if each.body
-        )
+        and port.in_device_code(span.start)
     )
     port.draft.note(
         Severity.WARNING if is_lost else Severity.ADVICE,

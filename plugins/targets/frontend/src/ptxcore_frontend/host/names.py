@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore import Severity
 from ptxcore_frontend.host import tokens
+from ptxcore_frontend.host.dialect import EXTRA_MATH
 from ptxcore_frontend.nodes import Span
 
 if TYPE_CHECKING:
@@ -106,10 +107,7 @@ class Names:
                 or self._is_qualified(span)
             ):
                 continue
-            if not any(
-                place == span or (each.scope and each.scope.start <= span.start < each.scope.end)
-                for place, each in port.around.own.declarations(name)
-            ):
+            if not port.around.own.hides(name, span.start):
                 yield name, span
 
     def _is_qualified(self, span: Span) -> bool:
@@ -125,6 +123,10 @@ class Names:
         port, unit = self._port, self._port.unit
         if name in port.dialect.macros or port.is_condition(span.start) or self._is_own(name):
             return False
+        if EXTRA_MATH.fullmatch(name):  # the typed reader speaks for what may be the device's
+            conditionals = port.around.own.conditionals.around(span.start)
+            is_devices = any("__CUDA_ARCH__" in each.names for each in conditionals)
+            return not (is_devices or unit.directive_at(span.start))
         is_scope = unit.after(span).startswith(b"::") or unit.before(span).endswith(b"namespace")
         return is_scope or name not in _SCOPES
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -35,6 +37,7 @@ class Outline:
     def __init__(self, unit: TranslationUnit) -> None:
         self.unit = unit
         self._declared: dict[str, list[tuple[Span, Declaration]]] = {}
+        self._hidden: dict[str, tuple[list[int], list[int]]] = {}
 
     @cached_property
     def conditionals(self) -> Conditionals:
@@ -53,6 +56,16 @@ class Outline:
             found = ((span, self._declaration_at(span)) for span in self._places(name))
             self._declared[name] = [(span, each) for span, each in found if each]
         return self._declared[name]
+
+    def hides(self, name: str, offset: int) -> bool:
+        """Whether `offset` is where the file declares `name`, or in the scope of such a local."""
+        if name not in self._hidden:
+            spans = sorted(each.scope or span for span, each in self.declarations(name))
+            reaches = accumulate((span.end for span in spans), max)
+            self._hidden[name] = [span.start for span in spans], list(reaches)
+        starts, ends = self._hidden[name]
+        index = bisect(starts, offset)
+        return index > 0 and offset < ends[index - 1]
 
     def _places(self, name: str) -> Iterator[Span]:
         code = self.unit.code
