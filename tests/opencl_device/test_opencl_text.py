@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from ptxcore import Severity
 from ptxcore.porting import CompilationUnit
 from ptxcore_frontend.analysis import analyse
 from ptxcore_frontend.ir.types import FLOAT
@@ -29,6 +30,7 @@ __global__ void scale(const real* in, float4* out, int half) {
 __device__ int depth(int n) { return n ? depth(n / 2) + 1 : 0; }
 __global__ void deep(int* out) { *out = depth(*out); }
 __global__ void total(double* sum) { atomicAdd(sum, __shfl_down_sync(~0u, *sum, 1)); }
+__device__ int idle(int n) { return n ? idle(n - 1) : 0; }
 """  # noqa: E501
 
 
@@ -61,7 +63,8 @@ def test_long_lines_are_wrapped(code):
 
 def test_recursion_blocks_only_the_kernels_that_reach_it(code):
     assert [each.name for each in code.kernels if each.blocked] == ["deep"]
-    assert [each.place.line for each in code.obstacles] == [15]
+    found = [(each.place.line, each.severity) for each in code.obstacles]
+    assert found == [(15, Severity.WARNING), (18, Severity.ADVICE)]
     assert "TODO(ptxcore): deep (unit.cu:16)" in code.text
     assert "kernel void deep" not in code.text
 

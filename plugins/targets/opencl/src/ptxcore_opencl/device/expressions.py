@@ -7,6 +7,12 @@ import dataclasses
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
 from ptxcore_opencl.device import literals, primitives
+from ptxcore_opencl.device.conversions import (
+    common_type,
+    converted_to,
+    is_narrow,
+    without_implicit_cast,
+)
 from ptxcore_opencl.device.effects import has_effects, order_matters
 from ptxcore_opencl.device.frame import Frame, is_null
 from ptxcore_opencl.device.records import gaps
@@ -97,7 +103,7 @@ class Expressions:
 
     def exact(self, value: ex.Expression) -> Text:
         """For an argument that chooses an overload."""
-        if isinstance(value, ex.Cast) and _is_narrow(value.operand.type):
+        if isinstance(value, ex.Cast) and is_narrow(value.operand.type):
             return cast(self.spelling.of(value.type), self.text(value.operand))
         return self.text(value)
 
@@ -113,15 +119,13 @@ class Expressions:
             target = Pointer(pointee(value.type) or Void())
             kind = value.type if isinstance(value.type, Pointer) else target
             return cast(self.spelling.of(kind, space), self._generic(value))
-        value = _bare(value)
+        value = without_implicit_cast(value)
         if isinstance(value, ex.ThreadIndex):
             return _index(value)
-        return self._assigned_literal(value) or self.text(value)
-
-    def _assigned_literal(self, value: ex.Expression) -> Text | None:
-        if isinstance(value, ex.Number) and isinstance(value.type, Int) and not value.spelling:
-            return literals.number(value.value, INT) if 0 <= value.value < 1 << 31 else None
-        return None
+        match value:
+            case ex.Number(type=Int(), spelling="") if 0 <= value.value < 1 << 31:
+                return literals.number(value.value, INT)
+        return self.text(value)
 
     def condition(self, value: ex.Expression) -> Text:
         if isinstance(value, ex.Cast) and isinstance(value.operand.type, Int | Pointer | Bool):
@@ -190,22 +194,26 @@ class Expressions:
         return cast(self.spelling.of(kind), self.text(pointer))
 
     def _offset(self, value: ex.Expression) -> Text:
-        bare = _bare(value)
+        bare = without_implicit_cast(value)
         widened = isinstance(bare.type, Int) and size(bare.type) < size(value.type)
         value = bare if widened else value
         return _index(value) if isinstance(value, ex.ThreadIndex) else self.text(value)
 
     def _promoted(self, value: ex.Expression) -> Text:
-        bare = _bare(value)
-        return self.text(bare if _usual(bare.type, INT) == value.type else value)
+        bare = without_implicit_cast(value)
+        return self.text(bare if common_type(bare.type, INT) == value.type else value)
 
     def _operands(self, left: ex.Expression, right: ex.Expression) -> tuple[Text, Text]:
         if isinstance(left.type, Pointer):
             if self.frame.common_space(left, right) == GENERIC:
                 return self._generic(left), self._generic(right)
             return self.stored(left), self.stored(right)
-        for one, other in ((_bare(left), _bare(right)), (left, _bare(right)), (_bare(left), right)):
-            if _usual(one.type, other.type) == left.type:
+        for one, other in (
+            (without_implicit_cast(left), without_implicit_cast(right)),
+            (left, without_implicit_cast(right)),
+            (without_implicit_cast(left), right),
+        ):
+            if common_type(one.type, other.type) == left.type:
                 return self.text(one), self.text(other)
         return self.text(left), self.text(right)
 
@@ -247,8 +255,8 @@ class Expressions:
         elif isinstance(target.type, Pointer) or operator in _SHIFTS:
             source_text = self._offset(value.value)
         else:
-            bare = _bare(value.value)
-            same = _usual(target.type, bare.type) == (value.computed_as or value.value.type)
+            bare = without_implicit_cast(value.value)
+            same = common_type(target.type, bare.type) == (value.computed_as or value.value.type)
             source_text = self.text(bare if same else value.value)
         code = f"{self.text(target).code} {operator}= {source_text.within(ASSIGNMENT)}"
         return Text(code, ASSIGNMENT)
@@ -272,11 +280,11 @@ class Expressions:
                 self._expanded(dataclasses.replace(value, target=through)),
             )
         kind = value.computed_as or value.type
-        left = _converted(target, kind)
+        left = converted_to(target, kind)
         result = ex.Binary(
             operator=value.operator, left=left, right=value.value, type=kind, place=place
         )
-        return self.text(_assignment(target, _converted(result, target.type)))
+        return self.text(_assignment(target, converted_to(result, target.type)))
 
     def _cast(self, value: ex.Cast) -> Text:
         operand, kind = value.operand, value.type
@@ -292,7 +300,7 @@ class Expressions:
             wide = Int(max(kind.bits, 32), kind.signed)
             converted = call(f"convert_{self.spelling.of(wide)}_sat", self.text(operand))
             return converted if wide == kind else cast(name, converted)
-        has_literals = isinstance(kind, Int | Float) and not _is_narrow(kind)
+        has_literals = isinstance(kind, Int | Float) and not is_narrow(kind)
         if has_literals and isinstance(operand, ex.Number):
             return literals.number(operand.value, kind, operand.spelling)
         if isinstance(operand, ex.ThreadIndex):
@@ -335,34 +343,6 @@ class Expressions:
 def _index(value: ex.ThreadIndex) -> Text:
     """Perhaps a `size_t`."""
     return Text(f"{_INDEX_FUNCTIONS[value.name]}({value.axis})")
-
-
-def _bare(value: ex.Expression) -> ex.Expression:
-    """Without a conversion that the source left to the language, and that C makes likewise."""
-    if not isinstance(value, ex.Cast) or not value.implicit:
-        return value
-    source, kind = value.operand.type, value.type
-    if isinstance(source, Int | Bool) and isinstance(kind, Int | Float):
-        return value.operand
-    return value.operand if isinstance(source, Float) and isinstance(kind, Float) else value
-
-
-def _is_narrow(kind: Type) -> bool:
-    return isinstance(kind, Int | Bool) and size(kind) < 4
-
-
-def _usual(left: Type, right: Type) -> Type | None:
-    """The type in which C operates on the two."""
-    kinds = [INT if _is_narrow(each) else each for each in (left, right)]
-    if not all(isinstance(each, Int | Float) for each in kinds):
-        return None
-    return max(kinds, key=lambda k: (isinstance(k, Float), size(k), not getattr(k, "signed", 1)))
-
-
-def _converted(value: ex.Expression, kind: Type) -> ex.Expression:
-    if value.type == kind:
-        return value
-    return ex.Cast(operand=value, implicit=True, type=kind, place=value.place)
 
 
 def _assignment(target: ex.Expression, value: ex.Expression) -> ex.Assign:
