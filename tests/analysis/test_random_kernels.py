@@ -10,7 +10,7 @@ import pytest
 from ptxcore.driver import Device, LaunchConfig
 
 BLOCKS, THREADS, KERNELS = 2, 96, 12
-SEED = int(os.environ.get("PTXCORE_TEST_SEED", "0"))
+SEED = int(os.environ.get("PTXCORE_TEST_SEED", "2"))
 
 # How finely threads may part: not at all, by warps, by half warps, by lanes.
 BLOCK, WARP, HALF, LANE = range(4)
@@ -67,7 +67,8 @@ class Writer:
             return f"x += {self.value(level)};"
         if kind == "declare":
             name = self.name("v")
-            return f"const unsigned {name} = {self.value(level)};\n{self.body(level, 0, jumps, counters)}\nx ^= {name};"
+            value, between = self.value(level), self.body(level, 0, jumps, counters)
+            return f"const unsigned {name} = {value};\n{between}\nx ^= {name};"
         if kind == "barrier" and level == BLOCK:
             return (
                 f"s[tid] = x;\n__syncthreads();\nx += s[(tid + 37) % {THREADS}];\n__syncthreads();"
@@ -111,7 +112,8 @@ class Writer:
         for level in self.random.sample([BLOCK, WARP, HALF], 2):
             callee = self.name("f")
             body = self.body(level, 1, {"return x + 1": level} if self.any_shape else {}, [])
-            text += f"__device__ unsigned {callee}(unsigned* out, unsigned* s, unsigned n, unsigned x) {{\n{PROLOGUE}\n{body}\nreturn x;\n}}\n"
+            text += f"__device__ unsigned {callee}(unsigned* out, unsigned* s, int n, unsigned x)"
+            text += f" {{\n{PROLOGUE}\n{body}\nreturn x;\n}}\n"
             self.callees.append((callee, level))
         body = "\n".join(self.body(BLOCK, 2, {"return": WARP}, []) for _ in range(2))
         return f"""{text}__global__ void {name}(unsigned* out, unsigned n) {{

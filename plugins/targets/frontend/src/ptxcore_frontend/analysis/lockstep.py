@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,7 +47,7 @@ class _Access:
     """`lane_and_address` is equal for two accesses in which each lane meets only itself."""
 
     store: ex.Assign | ex.Step | None
-    lane_and_address: Hashable
+    lane_and_address: object
 
 
 def implicit_syncs(analysis: Analysis, function: Function) -> Iterator[ImplicitSync]:
@@ -107,7 +107,7 @@ def _is_warp_barrier(analysis: Analysis, node: Node) -> bool:
     return isinstance(node, ex.Primitive) and node.name == "__syncwarp"
 
 
-def _outline(node: Node) -> Hashable:
+def _outline(node: Node) -> object:
     """Equal for expressions that are spelled alike."""
     details = "variable", "constant", "operator", "name", "axis", "field", "function"
     return tuple(

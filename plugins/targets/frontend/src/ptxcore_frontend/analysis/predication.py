@@ -180,7 +180,9 @@ class Predicator:
         hides = {each.variable.name for each in body.statements if isinstance(each, st.Declare)} & {
             node.variable.name for each in ending for node in walk(each) if isinstance(node, ex.Use)
         }
-        statements = [dataclasses.replace(body, braced=True)] if hides else list(body.statements)
+        statements = list(body.statements)
+        if hides:
+            statements = [dataclasses.replace(body, braced=True)]
         if st.Return in control.jumps(loop):
             statements.append(b.assign(looping, b.both((looping, self._flags[st.Return]))))
         statements += self._sequence(ending, (looping,))

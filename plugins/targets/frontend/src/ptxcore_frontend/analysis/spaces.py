@@ -60,8 +60,8 @@ class Spaces:
             for each in f.parameters
             if each in self.addressed
         )
-        for holder, value in self._flows:
-            if holder is None:
+        for destination, value in self._flows:
+            if destination is None:
                 self._escaped |= self.origins(value)
         self._escaped -= {each for each in program.variables if each.space == "constant"}
 

@@ -104,6 +104,10 @@ struct device {
 
  private:
   static cl_device_id choose() {
+#ifndef _WIN32
+    // PoCL's default method miscompiles some kernels that mix barriers with branches and loops.
+    setenv("POCL_WORK_GROUP_METHOD", "cbs", /*overwrite=*/0);
+#endif
     cl_uint count = 0;
     clGetPlatformIDs(0, nullptr, &count);
     std::vector<cl_platform_id> platforms(count);
