@@ -130,3 +130,5 @@ struct Idle { int v; __device__ Idle() {} };
 __device__ Idle idle[1000];
 __device__ Base bases[300];
 CHECK(constructed_variables) { idle[n].v += n; return idle[n].v + bases[299].a; }
+struct Long { short v[300] = {1, 2}; };
+CHECK(long_member) { Long a; a.v[n] += 5; return a.v[0] + a.v[1] + a.v[9] + a.v[299]; }

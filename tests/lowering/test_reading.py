@@ -73,6 +73,7 @@ REFUSED = {
     "Missing": "__global__ void o(Missing* p) {}",
     "nowhere": "__global__ void p(int* q) { *q = nowhere(1); }",
     "`S` has an error": "struct S { Unknown u; int v; }; __device__ int r(S* x) { return x->v; }",
+    "a launch from": "__global__ void child() {} __global__ void parent() { child<<<1, 1>>>(); }",
     "textures": "__global__ void z(cudaTextureObject_t t) {}",
     "Absent": "typedef Absent real; __global__ void y(float* p) { *p = (real)*p; }",
     "Gone": "typedef Gone big; typedef big wide; __global__ void x(wide* p) { *p = 1; }",

@@ -11,7 +11,7 @@ from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering import expressions, libclang, literals, objects
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
-from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
+from ptxcore_frontend.lowering.refusal import RefusalError, launch_from_device, unreadable
 from ptxcore_frontend.lowering.scope import Scope
 
 _FORWARDING = ("move", "forward", "as_const")
@@ -36,7 +36,7 @@ def lower(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     if callee.kind == Kind.DESTRUCTOR:
         raise RefusalError("a call of a destructor")
     if Kind.CUDAGLOBAL_ATTR in scope.module.attributes(callee):
-        raise RefusalError("dynamic parallelism", "a launch from device code cannot be ported")
+        raise launch_from_device()
     if callee.kind == Kind.FUNCTION_DECL:
         given = scope.sources.is_library(callee) or callee.spelling.startswith("__builtin_")
         built_in = _built_in(scope, cursor, callee, arguments, place) if given else None

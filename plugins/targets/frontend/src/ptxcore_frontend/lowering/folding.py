@@ -121,6 +121,13 @@ def _converted(value: Any, kind: t.Type, place: Place) -> Any:
     return make.number(value, kind, place).value if isinstance(kind, t.Int | t.Float) else value
 
 
+def _reinterprets(cast: e.Cast) -> bool:
+    source = cast.operand.type
+    if not isinstance(cast.type, t.Pointer) or not isinstance(source, t.Pointer | t.Array):
+        return False
+    return cast.type.to != (source.to if isinstance(source, t.Pointer) else source.of)
+
+
 def _operate(symbol: str, left: Any, right: Any, kind: t.Type) -> Any:
     if isinstance(left, tuple) or isinstance(right, tuple):
         if isinstance(left, tuple) and isinstance(right, tuple) and left[0] is right[0]:
@@ -184,6 +191,8 @@ class _Machine:
                 return self._call(node.function, [self.value(each) for each in node.arguments])
             case e.Assign() | e.Step():
                 return self._update(node)
+            case e.Cast() if _reinterprets(node):
+                raise _UnknownError
             case e.Cast() if isinstance(node.operand.type, t.Array):
                 holder, at = self.slot(node.operand)
                 return holder[at], 0

@@ -23,7 +23,17 @@ class RefusalError(Exception):
         return Obstacle(place=place, construct=self.construct, message=str(self), help=self.help)
 
 
+def launch_from_device() -> RefusalError:
+    return RefusalError(
+        "dynamic parallelism",
+        "a launch from device code cannot be ported",
+        "launch that kernel from host code",
+    )
+
+
 def unreadable(reason: str) -> RefusalError:
+    if reason.startswith("kernel launch from"):
+        return launch_from_device()
     if _TEXTURES.search(reason):
         return RefusalError(
             "texture",

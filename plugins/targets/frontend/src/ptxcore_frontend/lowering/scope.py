@@ -11,9 +11,12 @@ from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor
 from ptxcore_frontend.lowering.refusal import RefusalError
+from ptxcore_frontend.lowering.types import size_and_alignment
 
 if TYPE_CHECKING:
     from ptxcore_frontend.lowering.module import Module
+
+_MOST_UNROLLED = 256
 
 
 class Scope:
@@ -109,7 +112,13 @@ class Scope:
         if not isinstance(kind := target.type, t.Array):
             return [make.assign(target, value)]
         steps = []
-        for index in range(self.unrolled(kind)):
+        if isinstance(value, e.Aggregate) and len(value.items) <= _MOST_UNROLLED < (
+            kind.length or 0
+        ):
+            steps, count = [self._cleared(target)], len(value.items)
+        else:
+            count = self.unrolled(kind)
+        for index in range(count):
             at = make.number(index, t.INT, value.place)
             if not isinstance(value, e.Aggregate):
                 item = make.element(value, at)
@@ -121,13 +130,19 @@ class Scope:
         return steps
 
     def unrolled(self, array: t.Array) -> int:
-        if array.length is None or array.length > 256:
+        if array.length is None or array.length > _MOST_UNROLLED:
             raise RefusalError(
                 "array initialiser",
                 "an array this long cannot be initialised here in a port",
                 "fill it with a loop",
             )
         return array.length
+
+    def _cleared(self, array: e.Expression) -> e.Expression:
+        memset = self.module.callable(self.module.library_function("memset"), (), self)
+        size = make.number(size_and_alignment(array.type)[0], t.ULONG, array.place)
+        arguments = self.convert(array, t.Pointer(t.VOID)), make.zero(t.INT, array.place), size
+        return e.Call(type=memset.returns, place=array.place, function=memset, arguments=arguments)
 
     def _is_own(self, value: e.Expression) -> bool:
         """Whether it is a temporary that nothing else can see."""
