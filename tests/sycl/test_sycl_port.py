@@ -27,11 +27,11 @@ def port(tmp_path):
 
 
 def test_a_body_is_indented_in_the_files_own_style_but_not_inside_literals(port):
-    source = '__global__ void k(char *p)\n{\n\t// why\n#pragma unroll\n\t*p = *R"(a\nb)";\n}\n'
+    source = '__global__ void k(char *p)\n{\n\t// why\n#undef X\n\t*p = *R"(a\nb)";\n}\n'
     text, notes = port(source.replace("\n", "\r\n"))
     expected = (
         "void k(gpurt::launch launch, char *p)\n{\n\tgpurt::parallel_for(launch, [=]() mutable {\n"
-        '\t\t// why\n#pragma unroll\n\t\t*p = *R"(a\nb)";\n\t});\n}\n'
+        '\t\t// why\n#undef X\n\t\t*p = *R"(a\nb)";\n\t});\n}\n'
     )
     assert text.endswith(expected.replace("\n", "\r\n"))
     assert not notes
@@ -57,8 +57,10 @@ __global__ void recurses(int *p) { *p = depth(*p); }
 __global__ void times(long long *p) { *p = clock64(); }
 __global__ void jumps(int *p) { if (*p) goto done; *p = 1; done:; }
 __global__ void broken(Unknown *p) { *p = 1; }
+#define KERNEL(name) __global__ void name(int *p)
+KERNEL(hidden) { *p = 1; }
 """)
-    assert notes == {(1, "recursion"), (3, "clock64"), (5, "device code")}
+    assert notes == {(1, "recursion"), (3, "clock64"), (5, "device code"), (7, "hidden")}
 
 
 @pytest.mark.ports

@@ -32,6 +32,8 @@ _ONLY_ON_DEVICE = {
     "gridDim": "gpurt::grid_dim()",
     "warpSize": "gpurt::warp_size",
     "printf": "gpurt::printf",
+    "nan": "__builtin_nan",
+    "nanf": "__builtin_nanf",
     "exp10": "gpurt::exp10",
     "exp10f": "gpurt::exp10f",
 }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore_frontend.analysis import barrier_edits
 from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_sycl.outline import span_at
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -70,6 +71,15 @@ def _obstacles(porter: Porter) -> Iterator[Obstacle]:
             ):
                 yield found
     for analysis, function in porter.functions:
+        last = function.place.end - 1
+        is_written_here = porter.unit.code.startswith(b"}", last)
+        if function.kernel and is_written_here and not span_at(porter.outline.bodies, last):
+            yield Obstacle(
+                place=function.place,
+                construct=function.source_name,
+                message="a macro hides this kernel's head, so its body is not ported",
+                help="write the head out, and port again",
+            )
         if function in analysis.recursive:
             yield Obstacle(
                 place=function.place,

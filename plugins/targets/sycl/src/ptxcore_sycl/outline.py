@@ -78,7 +78,7 @@ class Outline:
         span = Span(start, skip_space_back(code, end))
         definition = _TYPE_DEFINITION.search(code, *span)
         after_type = tokens.group_end(code, definition.end() - 1, end) if definition else start
-        declarators = []
+        declarators: list[Declarator] = []
         for item in tokens.items(code, Span(after_type, span.end)):
             typed = not (declarators or definition)
             name = declared_name(code, item, typed=typed)

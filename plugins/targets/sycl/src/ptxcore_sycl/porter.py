@@ -28,7 +28,9 @@ class Porter:
     @cached_property
     def analyses(self) -> list[Analysis]:
         """A file with no device function is spared the typed reader."""
-        return [analyse(unit) for unit in self.host.units] if self.outline.bodies else []
+        names = self.unit.names
+        has_code = self.outline.bodies or not names.isdisjoint(self.survey.kernel_macros)
+        return [analyse(unit) for unit in self.host.units] if has_code else []
 
     @cached_property
     def functions(self) -> list[tuple[Analysis, Function]]:

@@ -26,6 +26,7 @@ class Survey:
 
     device_words: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
+    kernel_macros: set[str] = field(default_factory=set)
     variables: dict[str, frozenset[str]] = field(default_factory=dict)
 
 
@@ -43,6 +44,7 @@ def survey_of(host: HostPort) -> Survey:
             if not (variables.in_function or variables.constant):
                 for each in variables.declarators:
                     found.variables[unit.text(each.name)] = variables.words
+    found.kernel_macros = {name for name, body in expansions.items() if "__global__" in body}
     found.device_words = _closure(found.device_words, expansions)
     return found
 
