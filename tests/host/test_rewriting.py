@@ -8,7 +8,7 @@ import pytest
 from ptxcore.porting import SourceFile
 from ptxcore_opencl.translation import translate
 
-INCLUDE = '#include "gpurt.h"\n\n'
+INCLUDE = '#include "gpurt/gpurt.h"\n\n'
 
 
 def ported(text, path="k.cu", folder=Path("absent")):
@@ -73,7 +73,7 @@ struct S {
   int b;  // cudaFree
 };
 """
-    wanted = '// Licence, \xe9.\n\n#include "gpurt.h"\n\nstruct S {\n  int b;  // cudaFree\n};\n'
+    wanted = '// Licence, \xe9.\n\n#include "gpurt/gpurt.h"\n\nstruct S {\n  int b;  // cudaFree\n};\n'
     assert ported(mark + source.replace("\n", end))[0] == mark + wanted.replace("\n", end)
 
 
@@ -102,7 +102,7 @@ def test_only_what_host_code_compiles_is_manual_work():
 
 def test_a_header_keeps_its_guard_first_and_plain_cpp_is_untouched():
     header = "#ifndef H\n#define H\n%s e;\n#endif\n"
-    wanted = header % '#include "../gpurt.h"\n\ngpurt::error'
+    wanted = header % '#include "../gpurt/gpurt.h"\n\ngpurt::error'
     assert ported(header % "cudaError_t", "a/h.cuh")[0] == wanted
     assert ported("float4 v;", "a.cpp")[0] == "float4 v;"
 

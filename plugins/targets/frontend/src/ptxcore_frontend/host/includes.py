@@ -20,6 +20,7 @@ from ptxcore_frontend.porting.includes import directives
 if TYPE_CHECKING:
     from ptxcore_frontend.host.port import HostPort
 
+_SUPPORT_FOLDER = "gpurt"
 _ALWAYS_INCLUDED = {"", "vectors"}
 
 
@@ -34,7 +35,8 @@ def support_files(folder: Path, parts: Iterable[str] = library.PARTS) -> Iterato
         if (name := pending.pop()) in known and name not in files:
             files[name] = library.ported_header(known[name])
             pending += [each.spelling[1:-1] for each in directives(files[name])]
-    yield from (OutputFile(path=name, content=files[name]) for name in sorted(files))
+    for name in sorted(files):
+        yield OutputFile(path=f"{_SUPPORT_FOLDER}/{name}", content=files[name])
 
 
 def cuda_includes(port: HostPort) -> list[Span]:
@@ -94,7 +96,8 @@ def _preamble(port: HostPort, *, declares: bool) -> list[str]:
     names.parts.update(port.dialect.names[name].part for name in functions)
     parts = [part for part in library.PARTS if part in names.parts - _ALWAYS_INCLUDED]
     here = posixpath.dirname(port.path) or "."
-    headers = (port.dialect.header, *map(library.ported_file, parts))
+    files = (port.dialect.header, *map(library.ported_file, parts))
+    headers = (f"{_SUPPORT_FOLDER}/{file}" for file in files)
     lines += [f'#include "{posixpath.relpath(header, here)}"' for header in headers]
     return lines + [f"using gpurt::{name};" for name in functions]
 
