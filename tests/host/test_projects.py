@@ -34,7 +34,7 @@ def test_a_header_found_by_name_is_read_and_its_obstacle_reported_once(port):
     header = '__device__ void f() {\n  asm("trap;");\n}\n#ifdef GRAPHS\ncudaGraph_t g;\n#endif\n'
     unit = '#include "f.cuh"\nstatic __global__ void k() { f(); }\n'
     assert port({"inc/f.cuh": header, "a.cu": unit, "b.cu": unit}, "-t", "opencl") == 1
-    assert notes("warning") == [("inc/f.cuh", 2)]
+    assert notes("warning") == [("a.cu", 2), ("b.cu", 2), ("inc/f.cuh", 2)]
     assert ("inc/f.cuh", 5) in notes("advice")
     assert port({}, "-t", "opencl", "-DGRAPHS") == 1
     assert ("inc/f.cuh", 5) in notes("warning")

@@ -42,7 +42,7 @@ __global__ void with_groups(const int *in, int n, int *total)
     int *sums = Dynamic<int>();
     int i = block.group_index().x * block.size() + block.thread_rank();
     int v = i < n ? in[i] : 0;
-    for (int d = tile.size() / 2; d > 0; d /= 2) v += tile.shfl_down(v, d);
+    for (int d = tile.size() / 2; d > 0; d /= 2) v += tile.shfl_down(make_int3(0, 1, v), d).z;
     if (tile.thread_rank() == 0) sums[block.thread_rank() / 16] = v;
     cg::sync(block);
     if (block.thread_rank() < block.size() / 16) atomicAdd(total, sums[block.thread_rank()]);

@@ -46,6 +46,16 @@ struct grid_group {
     __device__ static dim3 group_dim() { return dim_blocks(); }
 };
 
+// A tile shuffles structs too.
+template <class T, class Shuffle> __device__ inline T word_by_word(T value, Shuffle shuffle) {
+    unsigned words[(sizeof(T) + 3) / 4] = {};
+    unsigned char *bytes = (unsigned char*)words, *own = (unsigned char*)&value;
+    for (unsigned i = 0; i < sizeof(T); i++) bytes[i] = own[i];
+    for (unsigned& word : words) word = shuffle(word);
+    for (unsigned i = 0; i < sizeof(T); i++) own[i] = bytes[i];
+    return value;
+}
+
 template <unsigned Size, class Parent = void>
 struct thread_block_tile {
     static_assert(Size >= 1 && Size <= 32 && (Size & (Size - 1)) == 0, "only tiles of up to 32 threads can be ported");
@@ -63,10 +73,22 @@ struct thread_block_tile {
 
     __device__ static unsigned lanes() { return Size == 32 ? 0xffffffffu : lanes_of_tile(Size); }
     __device__ static void sync() { __syncwarp(lanes()); }
-    template <class T> __device__ static T shfl(T value, int rank) { return (T)__shfl_sync(lanes(), value, rank, Size); }
-    template <class T> __device__ static T shfl_up(T value, unsigned delta) { return (T)__shfl_up_sync(lanes(), value, delta, Size); }
-    template <class T> __device__ static T shfl_down(T value, unsigned delta) { return (T)__shfl_down_sync(lanes(), value, delta, Size); }
-    template <class T> __device__ static T shfl_xor(T value, unsigned flip) { return (T)__shfl_xor_sync(lanes(), value, (int)flip, Size); }
+    template <class T> __device__ static T shfl(T value, int rank) {
+        if constexpr (__is_class(T)) return word_by_word(value, [=](unsigned word) { return shfl(word, rank); });
+        else return (T)__shfl_sync(lanes(), value, rank, Size);
+    }
+    template <class T> __device__ static T shfl_up(T value, unsigned delta) {
+        if constexpr (__is_class(T)) return word_by_word(value, [=](unsigned word) { return shfl_up(word, delta); });
+        else return (T)__shfl_up_sync(lanes(), value, delta, Size);
+    }
+    template <class T> __device__ static T shfl_down(T value, unsigned delta) {
+        if constexpr (__is_class(T)) return word_by_word(value, [=](unsigned word) { return shfl_down(word, delta); });
+        else return (T)__shfl_down_sync(lanes(), value, delta, Size);
+    }
+    template <class T> __device__ static T shfl_xor(T value, unsigned flip) {
+        if constexpr (__is_class(T)) return word_by_word(value, [=](unsigned word) { return shfl_xor(word, flip); });
+        else return (T)__shfl_xor_sync(lanes(), value, (int)flip, Size);
+    }
     __device__ static int any(int predicate) { return __any_sync(lanes(), predicate); }
     __device__ static int all(int predicate) { return __all_sync(lanes(), predicate); }
     __device__ static unsigned ballot(int predicate) { return __ballot_sync(lanes(), predicate) >> first_lane_of_tile(Size); }
