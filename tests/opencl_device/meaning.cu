@@ -165,6 +165,7 @@ __global__ void warps(int turns) {
   EXPECT(up == (lane % 8 < 3 ? id : id - 3) && down == (lane % 8 > 4 ? id : id + 3));
   double flipped = __shfl_xor_sync(all, id + 0.5, 4, 4);
   EXPECT(flipped == (lane & 4 ? id - 4 : id) + 0.5);
+  EXPECT((int)(id + 0.5f) == id && (unsigned long long)-flipped == 0);
   long long turned = id;
   for (int i = 0; i < turns; i++) turned = __shfl_sync(all, turned, lane - 1, 8);
   EXPECT(turned == id / 8 * 8 + (id + 8 - turns) % 8);

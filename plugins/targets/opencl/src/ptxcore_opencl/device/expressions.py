@@ -298,7 +298,7 @@ class Expressions:
         if isinstance(kind, Int) and isinstance(operand.type, Float):
             # A GPU saturates, at 32 bits or more, where C leaves the result undefined.
             wide = Int(max(kind.bits, 32), kind.signed)
-            converted = call(f"convert_{self.spelling.of(wide)}_sat", self.text(operand))
+            converted = call(f"clamp_to_{self.spelling.of(wide)}", self.text(operand))
             return converted if wide == kind else cast(name, converted)
         has_literals = isinstance(kind, Int | Float) and not is_narrow(kind)
         if has_literals and isinstance(operand, ex.Number):

@@ -43,7 +43,8 @@ _OTHER_BUILTIN = re.compile(
 )
 _CALLED = """get_group_id get_num_groups popcount clz mul_hi atomic_add atomic_sub atomic_xchg
     atomic_min atomic_max atomic_and atomic_or atomic_xor atomic_cmpxchg relaxed_add relaxed_sub
-    relaxed_min relaxed_max relaxed_and relaxed_or relaxed_xor relaxed_xchg"""
+    relaxed_min relaxed_max relaxed_and relaxed_or relaxed_xor relaxed_xchg
+    clamp_to_int clamp_to_uint clamp_to_long clamp_to_ulong"""
 
 
 def is_keyword(name: str) -> bool:

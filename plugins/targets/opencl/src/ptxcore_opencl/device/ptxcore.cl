@@ -144,6 +144,23 @@ GPURT_SHIFTS(uint)
 GPURT_SHIFTS(long)
 GPURT_SHIFTS(ulong)
 
+// Conversions that clamp, and give 0 for NaN, as on a GPU. Intel's CPU runtime cannot build
+// convert_int_sat for sub-groups of 32.
+
+#define GPURT_CLAMPED(name, T, F, least, most)                                                  \
+    GPURT_OVERLOAD T name(F x) {                                                                \
+        return x != x ? 0 : x <= (F)least ? least : x >= (F)most ? most : (T)x;                 \
+    }
+#define GPURT_CONVERSIONS(F)                                                                    \
+    GPURT_CLAMPED(clamp_to_int, int, F, INT_MIN, INT_MAX)                                       \
+    GPURT_CLAMPED(clamp_to_uint, uint, F, 0, UINT_MAX)                                          \
+    GPURT_CLAMPED(clamp_to_long, long, F, LONG_MIN, LONG_MAX)                                   \
+    GPURT_CLAMPED(clamp_to_ulong, ulong, F, 0, ULONG_MAX)
+GPURT_CONVERSIONS(float)
+#ifdef cl_khr_fp64
+GPURT_CONVERSIONS(double)
+#endif
+
 // Half precision is stored as bits and computed as float, which needs no extension.
 
 static inline float half_bits_to_float(ushort bits) {
