@@ -57,7 +57,7 @@ _NAMES = {
 # CUDA has atomics on these types, and sycl::atomic_ref does not.
 _OTHER_ATOMIC_TYPES = """half half2 __half __half2 nv_bfloat16 nv_bfloat162 __nv_bfloat16
     __nv_bfloat162 short""".split()
-_SUPPORT_INCLUDE = re.compile(rb'#include "(?:\.\./)*gpurt\.h"')
+_SUPPORT_INCLUDE = re.compile(rb'#include "(?:[\w.]+/)*gpurt\.h"')
 _NO_ARGUMENTS = re.compile(rb"\s*\(\s*(?=\))")
 _STANDARD = re.compile(rb"(?:\bstd\s*)?::\Z")
 
