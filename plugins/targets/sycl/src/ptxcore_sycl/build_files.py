@@ -14,7 +14,9 @@ _SETTINGS = """\
 SYCLCXX ?= icpx
 # Without -fp-model=precise, icpx reorders arithmetic and assumes that there is no NaN.
 # Lanes may pass an unset variable to a shuffle, from which clang must not conclude anything.
-SYCLFLAGS ?= -fsycl -fp-model=precise -Xclang -no-enable-noundef-analysis
+# Split by kernel, a program compiles at run time only the kernels that it launches.
+SYCLFLAGS ?= -fsycl -fp-model=precise -Xclang -no-enable-noundef-analysis \\
+    -fsycl-device-code-split=per_kernel
 # CUDA code often reads memory through a pointer to another type.
 # The loop vectoriser of icpx 2025.3 gets host sums such as `total[i & 1] += x` wrong.
 CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing -fno-vectorize
