@@ -37,6 +37,8 @@ def warnings(text):
         ("__host__ __device__ __forceinline__ int f();", "inline int f();"),
         ("__device__ constexpr int f() { return 1; }", "constexpr int f() { return 1; }"),
         ("__device__ int (*op)(int), n = 1;", "int (*op)(int), n = 1;"),
+        ("int f() { register int n = 1; return n; }", "int f() { int n = 1; return n; }"),
+        ("auto e = cudaError::cudaSuccess;", "auto e = gpurt::error::success;"),
         ("extern __managed__ int n;", "extern gpurt::managed<int> n;"),
         ("int f(S s, int dim3) { return s.float2 + dim3 + own::int2; }", None),
         ("struct float3 {}; float3 v; int cudaHelp(); int half = cudaHelp();", None),

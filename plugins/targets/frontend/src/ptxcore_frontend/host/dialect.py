@@ -24,7 +24,7 @@ _CUDA_NAME = re.compile(
     r"(make_)?cuda[A-Z]\w*|(make_)?cu[A-Z][a-z]\w*|CUDART_\w+|CU_[A-Z]+_\w+|__nv_\w+"
 )
 # nvcc gives host code these too, and no standard library has them.
-EXTRA_MATH = re.compile(r"(normcdf(inv)?|erfc?inv|erfcx|rcbrt|sincospi)f?")
+EXTRA_MATH = re.compile(r"(normcdfinv|erfc?inv|erfcx)f?")
 _CUDA_HEADER = re.compile(
     r"(cuda(_\w+|[A-Z]\w*)|cu[A-Z]\w+|sm_\d+_\w+|crt/\w+|mma|math_constants)\.h(pp)?"
     r"|cuda/[a-z_/]+|nv/target|nvfunctional"

@@ -33,7 +33,7 @@ _NEEDS_LATER = re.compile(rb"(?:>=?|==)\s*(\d+)")
 
 def rewrite_qualifiers(port: HostPort) -> None:
     draft, unit = port.draft, port.unit
-    for name, span in unit.occurrences([*_DROPPED, *_ALIGNMENTS, "__forceinline__"]):
+    for name, span in unit.occurrences([*_DROPPED, *_ALIGNMENTS, "__forceinline__", "register"]):
         macro = tokens.macro_at(unit, span.start)
         if span.start < macro[2].start if macro else unit.directive_at(span.start):
             continue

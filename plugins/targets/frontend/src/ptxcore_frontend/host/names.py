@@ -104,7 +104,7 @@ class Names:
             if (
                 port.draft.is_replaced(span.start)
                 or unit.is_member(span)
-                or self._is_qualified(span)
+                or (self._is_qualified(span) and not self._follows_enum(span))
             ):
                 continue
             if not port.around.own.hides(name, span.start):
@@ -118,6 +118,15 @@ class Names:
         scope = unit.text(tokens.word_before(unit.code, colons))
         is_adjacent = not unit.code[colons - 1 : colons].isspace()
         return is_adjacent and (bool(scope) or unit.code[colons - 1 : colons] == b">")
+
+    def _follows_enum(self, span: Span) -> bool:
+        """As the second name of `cudaError::cudaSuccess` does."""
+        unit = self._port.unit
+        if not unit.before(span).endswith(b"::"):
+            return False
+        scope = unit.text(tokens.word_before(unit.code, unit.code.rindex(b"::", 0, span.start)))
+        is_runtimes = scope.startswith("cuda") and scope in self._port.dialect.names
+        return is_runtimes and self._is_cudas(scope)
 
     def _is_unmapped(self, name: str, span: Span) -> bool:
         port, unit = self._port, self._port.unit
@@ -143,7 +152,7 @@ class Names:
             return
         if (word := ported.name.rpartition(":")[2]) in port.around.macros - {name}:
             self._check_macro(word, span)
-        port.draft.replace(span, ported.name)
+        port.draft.replace(span, word if self._follows_enum(span) else ported.name)
         self.parts.add(ported.part)
         self.uses.append(span.start)
 

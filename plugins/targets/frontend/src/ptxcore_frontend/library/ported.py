@@ -44,7 +44,9 @@ _INDICES = {
 }
 _READING_ONLY = re.compile(r"^#ifdef __CUDA__\n.*?^#endif\n", re.MULTILINE | re.DOTALL)
 _SYSTEM_INCLUDE = re.compile(r"^#include <.*>\n", re.MULTILINE)
-_RENAMED = re.compile(r"\b(?:__(?!builtin_)[a-z]\w*|CUDART_\w+|PTXCORE_\w+|\w+Idx|\w+Dim)\b")
+_RENAMED = re.compile(
+    r"\b(?:__(?!builtin_|is_class\b)[a-z]\w*|CUDART_\w+|PTXCORE_\w+|\w+Idx|\w+Dim)\b"
+)
 _DECLARED = re.compile(
     r"""^(?:template\ <.*?>\ )?(?:inline\ [\w &*]*?(\w+)\(|struct\ (?:alignas\(\d+\)\ )?(\w+))
     |^constexpr\ \w+\ (\w+)|^typedef\ \w+\ (\w+)

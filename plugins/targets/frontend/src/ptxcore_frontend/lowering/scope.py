@@ -26,7 +26,7 @@ class Scope:
     `called_at` is where the user's code first reaches a library function.
     `folds` is set in a module variable's initialiser. `copies` are expressions that look like
     places in the IR but are values in C++, such as `T(x)`. `introduced` are locals with made-up
-    names, which yield to the user's.
+    names, which yield to the user's. `labels_ahead` gives the flag that a `goto` sets.
     """
 
     def __init__(self, module: Module, function: Function | None, place: Place) -> None:
@@ -38,6 +38,7 @@ class Scope:
         self.copies: set[e.Expression] = set()
         self.declared: list[Variable] = []
         self.introduced: list[Variable] = []
+        self.labels_ahead: dict[str, Variable] = {}
         self.signed = self.folds = False
         self.called_at: Place | None = None
         self.depth = 0

@@ -10,7 +10,7 @@ from ptxcore_frontend.ir import statements as s
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Layout, Place
 from ptxcore_frontend.lowering import conversions as make
-from ptxcore_frontend.lowering import declarations, expressions, libclang, loops, objects
+from ptxcore_frontend.lowering import declarations, expressions, jumps, libclang, loops, objects
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.scope import Scope
@@ -56,10 +56,23 @@ def block(scope: Scope, cursor: Cursor) -> s.Block:
             and lowered[0].place.end == place.end
         )
         return s.Block(place=place, statements=tuple(lowered), braced=not bare)
-    inner = [each for child in children(cursor) for each in lower(scope, child)]
+    inner = _in_order(scope, children(cursor))
     text = scope.sources.file_of(place)
     closing = () if place.in_macro or text.library else text.above(place.end - 1)
     return s.Block(place=place, statements=tuple(inner), closing=closing if any(closing) else ())
+
+
+def _in_order(scope: Scope, parts: list[Cursor]) -> list[s.Statement]:
+    for label in (each for each in parts if each.kind == Kind.LABEL_STMT):
+        flag = scope.introduce(f"to_{label.spelling}", t.BOOL, scope.place_of(label))
+        scope.labels_ahead[label.spelling] = flag
+    lowered: list[s.Statement] = []
+    for part in parts:
+        labelled = part.kind == Kind.LABEL_STMT
+        if labelled:
+            lowered = jumps.up_to_label(lowered, scope.labels_ahead.pop(part.spelling))
+        lowered += lower(scope, children(part)[-1] if labelled else part)
+    return lowered
 
 
 def unplaced(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
@@ -90,8 +103,10 @@ def unplaced(scope: Scope, cursor: Cursor, place: Place) -> list[s.Statement]:
         raise RefusalError(
             "asm", "inline PTX runs only on NVIDIA's GPUs", "write it with C++ or CUDA's intrinsics"
         )
-    if kind in (Kind.GOTO_STMT, Kind.LABEL_STMT, Kind.INDIRECT_GOTO_STMT):
-        raise RefusalError("goto", "`goto` cannot be ported", "use a loop, `break` or `return`")
+    if kind == Kind.GOTO_STMT:
+        return [jumps.jump(scope, children(cursor)[0].spelling, place)]
+    if kind in (Kind.LABEL_STMT, Kind.INDIRECT_GOTO_STMT):
+        raise jumps.refusal()
     raise RefusalError("a `case` inside another statement" if kind in _LABELS else "this statement")
 
 

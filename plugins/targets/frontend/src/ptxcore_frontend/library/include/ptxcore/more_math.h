@@ -4,11 +4,7 @@
 __device__ inline void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x); *cosine = cosf(x); }
 __device__ inline void sincos(float x, float* sine, float* cosine) { *sine = sinf(x); *cosine = cosf(x); }
 __device__ inline void sincos(double x, double* sine, double* cosine) { *sine = sin(x); *cosine = cos(x); }
-__device__ inline void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x); *cosine = cospif(x); }
-__device__ inline void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x); *cosine = cospi(x); }
 __device__ inline float fdividef(float a, float b) { return a / b; }
-__device__ inline float rcbrtf(float x) { return 1 / cbrtf(x); }
-__device__ inline double rcbrt(double x) { return 1 / cbrt(x); }
 __device__ inline float rhypotf(float a, float b) { return 1 / hypotf(a, b); }
 __device__ inline double rhypot(double a, double b) { return 1 / hypot(a, b); }
 __device__ inline float norm3df(float a, float b, float c) { return hypotf(hypotf(a, b), c); }
@@ -17,8 +13,6 @@ __device__ inline float rnorm3df(float a, float b, float c) { return 1 / norm3df
 __device__ inline double rnorm3d(double a, double b, double c) { return 1 / norm3d(a, b, c); }
 __device__ inline float norm4df(float a, float b, float c, float d) { return hypotf(hypotf(a, b), hypotf(c, d)); }
 __device__ inline double norm4d(double a, double b, double c, double d) { return hypot(hypot(a, b), hypot(c, d)); }
-__device__ inline float normcdff(float x) { return 0.5f * erfcf(x * -0.70710678f); }
-__device__ inline double normcdf(double x) { return 0.5 * erfc(x * -0.70710678118654752); }
 __device__ inline float __saturatef(float x) { return x > 0 ? fminf(x, 1.0f) : 0.0f; }
 
 __device__ inline long lroundf(float x) { return (long)roundf(x); }

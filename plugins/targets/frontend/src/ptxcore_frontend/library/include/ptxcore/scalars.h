@@ -1,4 +1,4 @@
-// min and max of mixed types, and the rounding that conversions share.
+// min and max of mixed types, mathematics that host code has too, and the rounding that conversions share.
 #pragma once
 
 #define PTXCORE_MIXED(A, Common)                                                            \
@@ -17,6 +17,13 @@ __host__ __device__ inline long long llmin(long long a, long long b) { return mi
 __host__ __device__ inline long long llmax(long long a, long long b) { return max(a, b); }
 __host__ __device__ inline unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
 __host__ __device__ inline unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+
+__host__ __device__ inline void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x); *cosine = cospif(x); }
+__host__ __device__ inline void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x); *cosine = cospi(x); }
+__host__ __device__ inline float rcbrtf(float x) { return 1 / cbrtf(x); }
+__host__ __device__ inline double rcbrt(double x) { return 1 / cbrt(x); }
+__host__ __device__ inline float normcdff(float x) { return 0.5f * erfcf(x * -0.70710678f); }
+__host__ __device__ inline double normcdf(double x) { return 0.5 * erfc(x * -0.70710678118654752); }
 
 // `x` cut to an integer and clamped. NaN gives 0, or the top bit alone if either type has 64 bits.
 template <class Int, class Real>
