@@ -134,3 +134,8 @@ struct Long { short v[300] = {1, 2}; };
 CHECK(long_member) { Long a; a.v[n] += 5; return a.v[0] + a.v[1] + a.v[9] + a.v[299]; }
 CHECK(leaving_loops) { int r = 0; for (int i = 0; i < 5; i++) { for (int j = 0; j < 4; j++) { if (i * j == n) goto found; if (j > i) goto next; r++; } r += 10; next: r += 100; } r = -r; found: return r; }
 CHECK(skipping_ahead) { int r = 1; if (n == 1) goto last; int late; if (n == 2) { r = 7; goto first; } do { switch (n + r) { case 5: goto first; case 7: if (r > 1) goto last; default: r++; } } while (r < 4); r *= 3; first: r += 20; if (n & 1) goto last; r *= 5; last: late = r; return late; }
+struct Flags { unsigned low : 3; int small : 4; unsigned : 2; bool set : 1; unsigned high : 22; char tag; unsigned char a : 2, b : 5; unsigned long long far : 40; };
+struct Counter { unsigned count : 4, step : 4; __device__ Counter(int n) : count(n), step(3) {} __device__ void next() { count += step; } };
+__device__ Flags preset = {5, -3, true, 77, 'x', 1};
+CHECK(reading_bits) { Flags f = {unsigned(n), n - 7, n > 4, 9, 'c', 2, 17}; return f.low - 8 + f.small * 16 + f.set * 1000 + f.high + f.tag + f.a * f.b + f.far + preset.small * preset.high + preset.a + preset.b + sizeof f; }
+CHECK(writing_bits) { Flags f[2] = {}; int i = 0; f[i++].low += n; f[0].small = n; f[1].set = n & 2; int r = (f[1].b = n * 5) + f[0].low++; r += --f[0].small; f[0].far = -n; f[0].high |= n << 20; f[1].a = f[0].a = f[0].low; f[0].small /= 2; Counter c(n); c.next(); return r + i + f[0].low * 3 + f[0].small * 7 + f[1].set + f[0].far + f[0].high + f[1].a + f[1].b + f[0].tag + c.count; }

@@ -65,7 +65,7 @@ REFUSED = {
     "inline PTX": '__device__ void g() { asm("exit;"); }',
     "virtual": "struct V { __device__ virtual int v(); }; __device__ void h(V* p) { p->v(); }",
     "destructor": "struct D { int* p; __device__ ~D() { *p = 1; } }; __device__ void i() { D d; }",
-    "bit-field": "struct B { int b : 3; }; __device__ int j(B b) { return b.b; }",
+    "bit-field": "union B { int b : 3; int c; }; __device__ int j(B b) { return b.b; }",
     "function pointer": "__global__ void k(int (*p)()) { p(); }",
     "`new`": "__device__ int* l() { return new int; }",
     "malloc": "__device__ void* m() { return malloc(4); }",

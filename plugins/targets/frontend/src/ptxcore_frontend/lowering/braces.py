@@ -14,7 +14,7 @@ from dataclasses import replace
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import calls, casts, expressions, libclang, objects
+from ptxcore_frontend.lowering import bit_fields, calls, casts, expressions, libclang, objects
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -148,7 +148,13 @@ def _aggregate(
 ) -> e.Expression:
     values: list[e.Expression] = []
     given = 0
+    shape = scope.types.shapes[kind] if isinstance(kind, t.Record) else None
     for slot, declaration, held in _slots(scope, kind):
+        if bits := shape and shape.bits.get(declaration):
+            assert shape is not None
+            assert isinstance(kind, t.Record)
+            if len(values) <= kind.fields.index(shape.fields[declaration]):
+                values.append(make.zero(shape.fields[declaration].type, place))
         if items and (designated := _designated(items[0])):
             if designated[0] != declaration and isinstance(kind, t.Record) and kind.union:
                 raise RefusalError("a designator of a union's later member")
@@ -172,10 +178,10 @@ def _aggregate(
         elif isinstance(kind, t.Array):
             break
         else:
-            values += [make.zero(slot, place)] if held else []
+            values += [make.zero(slot, place)] if held and not bits else []
             continue
         if held:
-            values.append(value)
+            values.append(bit_fields.packed(scope, values.pop(), bits, value) if bits else value)
             given = len(values)
     return e.Aggregate(type=kind, place=place, items=tuple(values[:given]))
 
@@ -188,7 +194,7 @@ def _slots(scope: Scope, kind: t.Record | t.Array) -> Iterator[tuple[t.Type, Cur
     shape = scope.types.shapes[kind]
     yield from ((base, None, field is not None) for base, field in shape.bases)
     for declaration, field in list(shape.fields.items())[: 1 if kind.union else None]:
-        yield field.type, declaration, True
+        yield shape.bits.get(declaration, field).type, declaration, True
 
 
 def _designated(item: Cursor) -> list[Cursor] | None:

@@ -101,6 +101,8 @@ def _bindings(scope: Scope, declaration: Cursor) -> list[s.Statement]:
         while isinstance(record.type, t.Record) and not scope.types.shapes[record.type].fields:
             record = make.member(record, record.type.fields[0])
         assert isinstance(record.type, t.Record)
+        if scope.types.shapes[record.type].bits:
+            raise RefusalError("a structured binding of bit-fields")
         items = [make.through_reference(make.member(record, each)) for each in record.type.fields]
     elif isinstance(whole.type, t.Array):
         indices = range(scope.unrolled(whole.type))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import braces, calls, casts, closures, libclang, literals
+from ptxcore_frontend.ir.walk import walk
+from ptxcore_frontend.lowering import bit_fields, braces, calls, casts, closures, libclang, literals
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
@@ -163,6 +165,8 @@ def _member(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     field = scope.types.shapes[owner].fields[declaration]
     record = make.part_of(scope.types, whole, owner)
     value = e.Member(type=field.type, place=place, record=record, field=field)
+    if bits := scope.types.shapes[owner].bits.get(declaration):
+        return bit_fields.read(scope, bit_fields.Access(value, bits))
     if make.is_reference(field.type):
         return make.deref(value)
     return scope.as_copy(value) if whole in scope.copies else value
@@ -212,13 +216,7 @@ def _unary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     if operator == "&":
         return scope.convert(scope.address(operand), kind)
     if operator.endswith(("++", "--")):
-        return e.Step(
-            type=operand.type,
-            place=place,
-            target=scope.as_place(operand),
-            delta=1 if operator.endswith("+") else -1,
-            postfix=operator.startswith("x"),
-        )
+        return _step(scope, operand, operator, place)
     for each in ("-", "~", "!"):
         if operator == each:
             return e.Unary(
@@ -229,6 +227,30 @@ def _unary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
     if scope.sources.spelled_word(cursor) == b"__extension__":
         return operand
     raise RefusalError("this operator")
+
+
+def _step(scope: Scope, target: e.Expression, operator: str, place: Place) -> e.Expression:
+    postfix = operator.startswith("x")
+    if access := _bit_field(scope, target):
+        change = partial(_step, scope, operator=operator, place=place)
+        return bit_fields.changed(scope, access, change, postfix=postfix)
+    return e.Step(
+        type=target.type,
+        place=place,
+        target=scope.as_place(target),
+        delta=1 if operator.endswith("+") else -1,
+        postfix=postfix,
+    )
+
+
+def _bit_field(scope: Scope, target: e.Expression) -> bit_fields.Access | None:
+    if target in scope.bit_fields:
+        return scope.bit_fields[target]
+    if isinstance(target, e.Conditional | e.Binary) and any(
+        each in scope.bit_fields for each in walk(target)
+    ):
+        raise RefusalError("bit-field", "this way of assigning to a bit-field cannot be ported")
+    return None
 
 
 def _binary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
@@ -255,6 +277,11 @@ def _binary(scope: Scope, cursor: Cursor, place: Place) -> e.Expression:
 def assignment(
     scope: Scope, target: e.Expression, operator: str, value: e.Expression, place: Place
 ) -> e.Expression:
+    if access := _bit_field(scope, target):
+        held = scope.temporary(value.type, place)
+        change = partial(assignment, scope, operator=operator, value=replace(held), place=place)
+        stored = bit_fields.changed(scope, access, change, postfix=False)
+        return scope.as_copy(make.sequence([make.assign(held, value), stored]))
     target = scope.as_place(target)
     computed_as: t.Type | None = None
     if not operator:

@@ -42,7 +42,8 @@ def up_to_label(before: Sequence[s.Statement], flag: Variable) -> list[s.Stateme
     done += _sequence(before[: first + 1], flag, in_loop=False)
     # Code after the label may use a variable that the jump passes, if it has no initial value.
     for declares, run in groupby(before[first + 1 :], _only_declares):
-        done += list(run) if declares else _unless_jumped(list(run), flag)
+        passed = list(run)
+        done += passed if declares else _unless_jumped(passed, flag)
     return done
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.source import Place
-from ptxcore_frontend.lowering import braces, calls, expressions, libclang, literals
+from ptxcore_frontend.lowering import bit_fields, braces, calls, expressions, libclang, literals
 from ptxcore_frontend.lowering import conversions as make
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, operands
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -133,7 +133,11 @@ def members(
     chosen = record.union and any(declaration in written for declaration in shape.fields)
     for declaration, field in shape.fields.items():
         part = make.member(target, field)
-        if declaration in written:
+        if bits := shape.bits.get(declaration):
+            if declaration in written:
+                value = initial(scope, written[declaration], bits.type)
+                steps.append(make.assign(part, bit_fields.packed(scope, part, bits, value)))
+        elif declaration in written:
             steps += initialise(scope, part, written[declaration])
         elif field in shape.anonymous:
             steps += members(scope, part, written)
@@ -209,6 +213,8 @@ def is_written(method: Cursor) -> bool:
 
 def member_default(scope: Scope, field: Cursor) -> Cursor | None:
     """Of a field's expressions, the one after its name that is no array bound."""
+    if field.is_bitfield():  # its one expression is its width
+        return None
     inner = operands(field)
     if not inner or not field.spelling:
         return None

@@ -14,6 +14,7 @@ from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.types import size_and_alignment
 
 if TYPE_CHECKING:
+    from ptxcore_frontend.lowering.bit_fields import Access
     from ptxcore_frontend.lowering.module import Module
 
 _MOST_UNROLLED = 256
@@ -27,6 +28,7 @@ class Scope:
     `folds` is set in a module variable's initialiser. `copies` are expressions that look like
     places in the IR but are values in C++, such as `T(x)`. `introduced` are locals with made-up
     names, which yield to the user's. `labels_ahead` gives the flag that a `goto` sets.
+    `bit_fields` are the expressions that read one, and so may be assigned to.
     """
 
     def __init__(self, module: Module, function: Function | None, place: Place) -> None:
@@ -39,6 +41,7 @@ class Scope:
         self.declared: list[Variable] = []
         self.introduced: list[Variable] = []
         self.labels_ahead: dict[str, Variable] = {}
+        self.bit_fields: dict[e.Expression, Access] = {}
         self.signed = self.folds = False
         self.called_at: Place | None = None
         self.depth = 0

@@ -23,13 +23,26 @@ _SIMPLE: dict[str, ir.Type] = {
 _ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 
 
+@dataclass(frozen=True, slots=True)
+class Bits:
+    """Where a bit-field of that type lies in its word."""
+
+    type: ir.Type
+    shift: int
+    width: int
+
+
 @dataclass
 class Shape:
-    """A record as C++ sees it. An empty base has no field. `fields` is keyed by declaration."""
+    """A record as C++ sees it. An empty base has no field. `fields` is keyed by declaration.
+
+    The field of a bit-field is the word that it shares with its neighbours.
+    """
 
     type: ClangType
     bases: list[tuple[ir.Record, ir.Field | None]] = field(default_factory=list)
     fields: dict[Cursor, ir.Field] = field(default_factory=dict)
+    bits: dict[Cursor, Bits] = field(default_factory=dict)
     anonymous: list[ir.Field] = field(default_factory=list)
     methods: list[Cursor] = field(default_factory=list)
     constructed: bool | None = None
@@ -156,9 +169,8 @@ class Types:
             if self._errors.first and (error := self._errors.within(self._sources.place(member))):
                 raise unreadable(error[1])
             if member.is_bitfield():
-                raise RefusalError(
-                    "bit-field", f"the bit-field `{member.spelling}` cannot be ported"
-                )
+                self._add_bits(record, member, members, taken)
+                continue
             named = member.spelling.isidentifier()
             lowered = shape.fields[member] = ir.Field(
                 name=own.claim(member.spelling) if named else taken.claim("part"),
@@ -183,6 +195,39 @@ class Types:
             record.fields.append(lowered)
             if not named and isinstance(lowered.type, ir.Record):
                 shape.anonymous.append(lowered)
+
+    def _add_bits(
+        self, record: ir.Record, member: Cursor, members: list[Cursor], taken: names.Names
+    ) -> None:
+        if not member.spelling.isidentifier():
+            return
+        if b"=" in (text := self._sources.text(self._sources.place(member))) or b"{" in text:
+            raise RefusalError("a bit-field with a default value")
+        start, width = member.get_field_offsetof(), member.get_bitfield_width()
+        others = [(each.offset, size_and_alignment(each.type)[0]) for each in self._bases(record)]
+        others += [
+            (each.get_field_offsetof() // 8, each.type.get_size())
+            for each in members
+            if not each.is_bitfield()
+        ]
+        shape = self.shapes[record]
+        # The widest word that no other member overlaps, so that neighbours choose the same one.
+        for size in (8, 4, 2, 1):
+            offset = start // 8 // size * size
+            shift = start - 8 * offset
+            clear = all(at >= offset + size or at + length <= offset for at, length in others)
+            if clear and size <= record.align and shift + width <= 8 * size and not record.union:
+                break
+        else:
+            raise RefusalError("bit-field", f"the bit-field `{member.spelling}` cannot be ported")
+        if not record.fields or record.fields[-1].offset != offset:
+            kind = ir.Int(8 * size, signed=False)
+            record.fields.append(ir.Field(name=taken.claim("bits"), type=kind, offset=offset))
+        shape.fields[member] = record.fields[-1]
+        shape.bits[member] = Bits(self.of(member.type), shift, width)
+
+    def _bases(self, record: ir.Record) -> list[ir.Field]:
+        return [held for _, held in self.shapes[record].bases if held is not None]
 
 
 def core(kind: ir.Type) -> ir.Type:
