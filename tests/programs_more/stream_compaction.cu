@@ -16,7 +16,7 @@ template <typename Pred> __global__ void compact(int* dst, int* count, const int
     dst[base + __popc(mask & ((1u << lane) - 1))] = src[i];
   }
 }
-template <unsigned W> __device__ int tile_sum(cg::thread_block_tile<W> t, int v) {
+template <typename Tile> __device__ int tile_sum(Tile t, int v) {
   for (int i = t.size() / 2; i > 0; i /= 2) v += t.shfl_down(v, i);
   return v;
 }

@@ -63,6 +63,14 @@ KERNEL(hidden) { *p = 1; }
     assert notes == {(1, "recursion"), (3, "clock64"), (5, "device code"), (7, "hidden")}
 
 
+def test_a_static_variable_that_changes_is_reported(port):
+    _, notes = port("""__device__ int ticket() { static int n; return atomicAdd(&n, 1); }
+__device__ int entry(int i) { static const int table[] = {4, 5}; return table[i]; }
+__global__ void k(int *p) { static __device__ int n; *p = n++ + entry(ticket()); }
+""")
+    assert notes == {(1, "static device variable"), (3, "static device variable")}
+
+
 @pytest.mark.ports
 @pytest.mark.skipif(not shutil.which("icpx"), reason="needs icpx")
 @pytest.mark.parametrize(

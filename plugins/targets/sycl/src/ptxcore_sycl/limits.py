@@ -70,6 +70,14 @@ def _obstacles(porter: Porter) -> Iterator[Obstacle]:
                 is_undefined and "__builtin_" not in found.construct
             ):
                 yield found
+        for variable in program.variables:
+            if variable.space == "global" and not (variable.host_name or variable.const):
+                yield Obstacle(
+                    place=variable.place,
+                    construct="static device variable",
+                    message="a SYCL kernel cannot have a static variable",
+                    help="declare it outside the function, and port the file again",
+                )
     for analysis, function in porter.functions:
         last = function.place.end - 1
         is_written_here = porter.unit.code.startswith(b"}", last)
