@@ -79,3 +79,9 @@ def test_a_blocked_kernel_stops_the_program_until_it_is_written(port, opencl_run
     assert b"odd" in done.stderr
     Path("out/opencl/k.cl").write_text("kernel void odd(void) {}\n")
     assert run().returncode == 0
+
+
+def test_reading_the_clock_is_manual_work(port):
+    source = "__global__ void k(long *t) {\n  t[0] = clock();\n  t[1] = clock64();\n}\n"
+    assert port({"k.cu": source}, "-t", "opencl") == 1
+    assert notes("warning") == [("k.cu", 2), ("k.cu", 3)]

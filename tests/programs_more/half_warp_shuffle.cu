@@ -14,6 +14,16 @@ __global__ void halves(const int *in, int *out, unsigned *votes)
     out[i] = v;
 }
 
+// Undefined, but common: the lanes that sit out are read, and are taken to give zero.
+__global__ void first_lanes(int *sum)
+{
+    int v = threadIdx.x + 1;
+    unsigned mask = __ballot_sync(0xffffffff, threadIdx.x < 5);
+    if (threadIdx.x < 5)
+        for (int d = 16; d > 0; d /= 2) v += __shfl_down_sync(mask, v, d);
+    if (threadIdx.x == 0) *sum = v;
+}
+
 int main()
 {
     int *in, *out, wrong = 0;
@@ -31,6 +41,8 @@ int main()
         for (int lane = 0; lane < 16; lane++) sum += warp[lane], odd |= (warp[lane] & 1) << lane;
         wrong += i % 32 < 16 ? out[i] != sum || votes[i] != odd : out[i] != warp[20] || !votes[i];
     }
+    first_lanes<<<1, 64>>>(out);
+    wrong += cudaDeviceSynchronize() != cudaSuccess || *out != 15;
     puts(wrong ? "FAIL" : "PASS");
     return wrong != 0;
 }

@@ -127,6 +127,10 @@ class Lifter:
             abstains = b.negated(active)
             vote = b.both(guard, said) if name in _COUNTS_YES else b.logical("||", abstains, said)
             arguments.append(b.converted(vote, INT))
+        if name.startswith("__shfl"):
+            # What a lane that sits out gives is undefined, yet reductions count on its being zero.
+            offered = arguments[1]
+            arguments[1] = b.choice(active, offered, b.zero(offered.type, offered.place))
         if isinstance(node, ex.Call):
             copy = self._predicated(node.function)
             return dataclasses.replace(node, function=copy, arguments=(active, *arguments))

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from ptxcore import Severity
 from ptxcore_frontend.analysis import Analysis, converged
+from ptxcore_frontend.ir.expressions import Call, Primitive
 from ptxcore_frontend.ir.program import Function
 from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_frontend.ir.walk import Node
 from ptxcore_opencl.device.code import DeviceCode, Feature, Kernel
 from ptxcore_opencl.device.definitions import print_definitions
 from ptxcore_opencl.device.frame import Context, UnprintableError
@@ -42,6 +44,7 @@ class _Printer:
         for function in sorted(self._printed, key=lambda each: not each.library):
             out.section(self._printed[function])
         found = [*analysis.program.obstacles, *analysis.obstacles, *self._blocking()]
+        found += self._clock_reads()
         return DeviceCode(
             text="\n".join(out.lines) + "\n",
             obstacles=tuple(dict.fromkeys(found)),
@@ -61,6 +64,22 @@ class _Printer:
         for obstacles in self._blocked.values():
             idle = (each for each in obstacles if each not in stopping)
             yield from (replace(each, severity=Severity.ADVICE) for each in idle)
+
+    def _clock_reads(self) -> Iterator[Obstacle]:
+        def reads_clock(node: Node) -> bool:
+            if isinstance(node, Call) and node.function.library:
+                return any(map(reads_clock, self._analysis.graph.nodes(node.function)))
+            return isinstance(node, Primitive) and node.name == "clock64"
+
+        for function in self._printed:
+            nodes = () if function.library else self._analysis.graph.nodes(function)
+            for node in filter(reads_clock, nodes):
+                yield Obstacle(
+                    place=node.place,
+                    construct="clock",
+                    message="OpenCL C has no clock, so this counts its own calls and not time",
+                    help="time the kernel from the host, with events",
+                )
 
     def _callee(self, function: Function) -> str:
         self._print(function)

@@ -45,9 +45,10 @@ static inline int warp_all(uint mask, int predicate) { return warp_ballot(mask, 
 // device that shuffles through memory from starting a loop's next shuffle before this is read.
 #define GPURT_SHUFFLES(T)                                                                       \
     GPURT_OVERLOAD T warp_read(T value, uint lane) {                                            \
-        T result = sub_group_shuffle(value, (warp_lanes() >> lane) & 1 ? lane : warp_lane());   \
+        bool exists = (warp_lanes() >> lane) & 1;                                               \
+        T result = sub_group_shuffle(value, exists ? lane : warp_lane());                       \
         sub_group_barrier(CLK_LOCAL_MEM_FENCE);                                                 \
-        return result;                                                                          \
+        return exists ? result : 0;                                                             \
     }                                                                                           \
     GPURT_OVERLOAD T warp_shuffle(T value, uint source, uint width) {                           \
         return warp_read(value, (warp_lane() & -width) + (source & (width - 1)));               \

@@ -48,25 +48,29 @@ namespace detail {
 template <class T>
 using promoted = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, decltype(+std::declval<T>())>;
 inline unsigned segment_start(int width) { return lane() & ~unsigned(width - 1); }
-template <class T> T from_lane(T value, unsigned source, bool inside) {
-    return sycl::select_from_group(sub_group(), value, inside ? source : lane());
+// What a lane that takes no part gives is undefined, yet reductions count on its being zero.
+template <class T> T from_lane(unsigned mask, T value, unsigned source, bool inside) {
+    if (!inside) source = lane();
+    const bool takes_part = ballot_sync(mask, 1) >> source & 1;
+    const T read = sycl::select_from_group(sub_group(), value, takes_part ? source : lane());
+    return takes_part ? read : T(0);
 }
 }  // namespace detail
 
-template <class T> detail::promoted<T> shfl_sync(unsigned, T value, int source, int width = 32) {
-    return detail::from_lane(+value, detail::segment_start(width) + (source & (width - 1)), true);
+template <class T> detail::promoted<T> shfl_sync(unsigned mask, T value, int source, int width = 32) {
+    return detail::from_lane(mask, +value, detail::segment_start(width) + (source & (width - 1)), true);
 }
-template <class T> detail::promoted<T> shfl_up_sync(unsigned, T value, unsigned delta, int width = 32) {
+template <class T> detail::promoted<T> shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
     const int source = int(lane()) - int(delta % 32);
-    return detail::from_lane(+value, source, source >= int(detail::segment_start(width)));
+    return detail::from_lane(mask, +value, source, source >= int(detail::segment_start(width)));
 }
-template <class T> detail::promoted<T> shfl_down_sync(unsigned, T value, unsigned delta, int width = 32) {
+template <class T> detail::promoted<T> shfl_down_sync(unsigned mask, T value, unsigned delta, int width = 32) {
     const unsigned source = lane() + delta % 32;
-    return detail::from_lane(+value, source, source < detail::segment_start(width) + width);
+    return detail::from_lane(mask, +value, source, source < detail::segment_start(width) + width);
 }
-template <class T> detail::promoted<T> shfl_xor_sync(unsigned, T value, int flip, int width = 32) {
+template <class T> detail::promoted<T> shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
     const unsigned source = lane() ^ (flip & 31);
-    return detail::from_lane(+value, source, source < detail::segment_start(width) + width);
+    return detail::from_lane(mask, +value, source, source < detail::segment_start(width) + width);
 }
 
 // Atomics are relaxed, have the device's scope, and work on global and local memory alike.

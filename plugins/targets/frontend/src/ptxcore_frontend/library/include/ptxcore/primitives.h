@@ -26,7 +26,7 @@ __device__ int __any_sync(unsigned mask, int predicate);           // ballot != 
 __device__ int __all_sync(unsigned mask, int predicate);           // ballot of !predicate == 0
 __device__ unsigned __activemask();                                // lanes that are at this call
 
-// A shuffle gives the `value` of another lane, or anything if that one takes no part. `width` is
+// A shuffle gives the `value` of another lane, or zero if that one takes no part. `width` is
 // a power of two up to 32. With first = lane & ~(width - 1), and the third operand taken % 32:
 //   __shfl_sync       first + (source & (width - 1))
 //   __shfl_up_sync    lane - delta, or the lane itself if that is below first
