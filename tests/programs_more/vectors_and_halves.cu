@@ -41,6 +41,17 @@ __global__ void intrinsics(unsigned *bits, double *reals, uchar4 pixel)
                          __fdividef(x, 3.0f) + __saturatef(x) + floorf(-x) + atan2f(x, 2.0f) + abs(-3) + fmodf(x, 0.37f);
 }
 
+// C++ leaves these undefined, and PTX's shl, shr and cvt define them.
+__global__ void beyond_the_range(int width, float huge, unsigned *right)
+{
+    unsigned shifted = 1;
+    int sum = 1;
+    shifted <<= width;
+    sum += huge;
+    *right = (1u << width) - 1 == ~0u && -8 >> width == -1 && shifted == 0 && sum == 0x7fffffff &&
+             (int)-huge == -0x7fffffff - 1 && (unsigned)-huge == 0 && int(sqrtf(-huge)) == 0;
+}
+
 int main()
 {
     const int rows = 9, width = 20, n = 16;
@@ -82,6 +93,8 @@ int main()
                       std::fmin(x, 1.0) + floor(-x) + atan2(x, 2.0) + 3 + fmod(x, (double)0.37f);
         wrong += !(fabs(reals[i] - real) < 1e-4);
     }
+    beyond_the_range<<<1, 1>>>(32, 3e30f, bits);
+    wrong += cudaDeviceSynchronize() != cudaSuccess || bits[0] != 1;
     puts(wrong ? "FAIL" : "PASS");
     return wrong != 0;
 }

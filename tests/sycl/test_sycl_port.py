@@ -63,6 +63,13 @@ KERNEL(hidden) { *p = 1; }
     assert notes == {(1, "recursion"), (3, "clock64"), (5, "device code"), (7, "hidden")}
 
 
+def test_a_starred_width_is_reported(port):
+    _, notes = port("""__global__ void plain() { printf("100%%* %3d", 1); }
+__global__ void starred() { printf("%*d", 3, 1); }
+""")
+    assert notes == {(2, "printf")}
+
+
 def test_a_static_variable_that_changes_is_reported(port):
     _, notes = port("""__device__ int ticket() { static int n; return atomicAdd(&n, 1); }
 __device__ int entry(int i) { static const int table[] = {4, 5}; return table[i]; }

@@ -17,9 +17,9 @@ SYCLCXX ?= icpx
 # Split by kernel, a program compiles at run time only the kernels that it launches.
 SYCLFLAGS ?= -fsycl -fp-model=precise -Xclang -no-enable-noundef-analysis \\
     -fsycl-device-code-split=per_kernel
-# CUDA code often reads memory through a pointer to another type.
+# CUDA code often reads memory through a pointer to another type, and lets an int overflow.
 # The loop vectoriser of icpx 2025.3 gets host sums such as `total[i & 1] += x` wrong.
-CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing -fno-vectorize
+CXXFLAGS ?= -O2 -std=c++17 -fno-strict-aliasing -fwrapv -fno-vectorize
 CFLAGS ?= -O2
 # The program finds the SYCL runtime beside the compiler, with no environment set.
 SYCL_LIB ?= $(shell dirname "$$(realpath "$$(command -v $(SYCLCXX))")")/../lib

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.analysis import barrier_edits
+from ptxcore_frontend.ir.expressions import Primitive, String
 from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_frontend.ir.walk import Node, walk
 from ptxcore_sycl.outline import span_at
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ _LACKING = {
     "a function with `...`",
 }
 _UNDEFINED = ("no file of this port defines", "has no counterpart")
+_STARRED = re.compile(rb"%[-+ #\d.]*\*")
 _HOST_ONLY = {
     **dict.fromkeys(
         ("clock", "clock64"),
@@ -88,6 +92,14 @@ def _obstacles(porter: Porter) -> Iterator[Obstacle]:
                 message="a macro hides this kernel's head, so its body is not ported",
                 help="write the head out, and port again",
             )
+        for node in analysis.graph.nodes(function) if function.body else ():
+            if _has_starred_width(node):
+                yield Obstacle(
+                    place=node.place,
+                    construct="printf",
+                    message="a kernel's printf does not take a width or precision of `*`",
+                    help="write the number in the format",
+                )
         if function in analysis.recursive:
             yield Obstacle(
                 place=function.place,
@@ -95,3 +107,10 @@ def _obstacles(porter: Porter) -> Iterator[Obstacle]:
                 message="a SYCL kernel cannot call a recursive function",
                 help="write it as a loop",
             )
+
+
+def _has_starred_width(node: Node) -> bool:
+    if not (isinstance(node, Primitive) and node.name == "printf"):
+        return False
+    formats = (each.value for each in walk(node.arguments[0]) if isinstance(each, String))
+    return any(_STARRED.search(text.replace(b"%%", b"")) for text in formats)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ptxcore.porting import OutputFile, SourceFile, Translation
 from ptxcore_frontend.host.port import HostPort
 from ptxcore_sycl import kernels, limits, marks
+from ptxcore_sycl.arithmetic import wrap_operands
 from ptxcore_sycl.device_names import DIALECT, translate_builtins, with_own_overloads
 from ptxcore_sycl.linkage import mark_external_functions
 from ptxcore_sycl.math_calls import translate_math
@@ -32,6 +33,7 @@ def _ported(host: HostPort) -> bytes:
     kernels.open_kernels(porter)
     limits.converge_barriers(porter)
     limits.report_limits(porter)
+    wrap_operands(porter)
     translate_storage(porter)
     translate_math(porter)
     translate_builtins(porter)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from ptxcore_frontend.analysis.effects import has_effects, order_matters
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
 from ptxcore_opencl.device import literals, primitives
@@ -13,7 +14,6 @@ from ptxcore_opencl.device.conversions import (
     is_narrow,
     without_implicit_cast,
 )
-from ptxcore_opencl.device.effects import has_effects, order_matters
 from ptxcore_opencl.device.frame import Frame, is_null
 from ptxcore_opencl.device.records import gaps
 from ptxcore_opencl.device.spelling import GENERIC, LOCAL

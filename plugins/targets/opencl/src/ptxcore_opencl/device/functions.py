@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ptxcore_frontend.analysis.effects import changed
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.statements import Declare
 from ptxcore_frontend.ir.types import Array, Bool, Pointer, Record
-from ptxcore_opencl.device.effects import changed
 from ptxcore_opencl.device.frame import Context, Frame
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import GLOBAL, LOCAL

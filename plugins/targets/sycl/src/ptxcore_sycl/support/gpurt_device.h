@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "gpurt.h"
+#include "gpurt_arithmetic.h"
 
 namespace gpurt {
 

@@ -1,0 +1,56 @@
+// Operands that give a GPU's result where C++ leaves it undefined.
+#pragma once
+
+#include <limits>
+#include <type_traits>
+
+namespace gpurt {
+
+// `value << shift_count(n)` shifts every bit out once n reaches the width of the type.
+struct shift_count {
+    unsigned bits;
+    template <class T> constexpr explicit shift_count(T count) : bits(unsigned(count)) {}
+
+    template <class T> friend constexpr auto operator<<(T value, shift_count by) {
+        using wide = std::make_unsigned_t<decltype(+value)>;
+        return decltype(+value)(by.bits < 8 * sizeof(wide) ? wide(value) << by.bits : 0);
+    }
+    template <class T> friend constexpr auto operator>>(T value, shift_count by) {
+        constexpr unsigned top = 8 * sizeof(+value) - 1;
+        return by.bits <= top ? value >> by.bits : value >> top >> 1;
+    }
+    template <class T> friend constexpr auto operator<<=(T& value, shift_count by) {
+        return std::remove_volatile_t<T>(value = value << by);
+    }
+    template <class T> friend constexpr auto operator>>=(T& value, shift_count by) {
+        return std::remove_volatile_t<T>(value = value >> by);
+    }
+};
+
+// `int(clamped(x))` is the nearest int, and 0 for NaN. A narrower type takes that int's low bits.
+template <class Real> struct clamped {
+    Real value;
+    constexpr explicit clamped(Real real) : value(real) {}
+
+    template <class T, class = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
+    constexpr operator T() const {
+        using word = std::conditional_t<std::is_unsigned_v<T>, unsigned, int>;
+        using wide = std::conditional_t<sizeof(T) == 8 && !std::is_enum_v<T>, T, word>;
+        constexpr wide least = std::numeric_limits<wide>::min(), most = std::numeric_limits<wide>::max();
+        return T(value != value ? 0 : value <= Real(least) ? least : value >= Real(most) ? most : wide(value));
+    }
+
+    template <class T> friend constexpr auto operator+=(T& to, clamped by) { return stored(to, to + by.value); }
+    template <class T> friend constexpr auto operator-=(T& to, clamped by) { return stored(to, to - by.value); }
+    template <class T> friend constexpr auto operator*=(T& to, clamped by) { return stored(to, to * by.value); }
+    template <class T> friend constexpr auto operator/=(T& to, clamped by) { return stored(to, to / by.value); }
+
+  private:
+    template <class T> static constexpr auto stored(T& to, Real result) {
+        const std::remove_volatile_t<T> whole = clamped(result);
+        to = whole;
+        return whole;
+    }
+};
+
+}  // namespace gpurt
