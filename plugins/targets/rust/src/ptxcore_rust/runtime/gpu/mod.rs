@@ -1,0 +1,57 @@
+//! What CUDA gives a kernel, with one interface for NVIDIA GPUs and for the CPU.
+//!
+//! Functions have CUDA's names and meanings. Those that take pointers need them valid and aligned.
+#![allow(clippy::missing_safety_doc)]
+
+mod atomic;
+mod math;
+mod numbers;
+mod warp;
+pub use {atomic::*, backend::*, math::*, numbers::*, warp::*};
+
+#[cfg_attr(target_arch = "nvptx64", path = "nvptx.rs")]
+#[cfg_attr(not(target_arch = "nvptx64"), path = "cpu.rs")]
+mod backend;
+#[cfg(not(target_arch = "nvptx64"))]
+mod block;
+#[cfg(not(target_arch = "nvptx64"))]
+mod fiber;
+#[cfg(not(target_arch = "nvptx64"))]
+mod launch;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use launch::{launch, status, Error, LaunchConfig};
+#[cfg(target_arch = "nvptx64")]
+mod soft_math;
+
+/// The size of a grid or a block, or a position in one.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dim3 {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+impl Dim3 {
+    pub const fn new(x: u32, y: u32, z: u32) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<u32> for Dim3 {
+    fn from(x: u32) -> Self {
+        Self::new(x, 1, 1)
+    }
+}
+
+impl From<(u32, u32)> for Dim3 {
+    fn from((x, y): (u32, u32)) -> Self {
+        Self::new(x, y, 1)
+    }
+}
+
+impl From<(u32, u32, u32)> for Dim3 {
+    fn from((x, y, z): (u32, u32, u32)) -> Self {
+        Self::new(x, y, z)
+    }
+}
