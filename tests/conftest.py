@@ -13,7 +13,10 @@ import pytest
 # system's own.
 WHEEL_TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 # What each marker needs. nvcc preprocesses with the host compiler.
-TOOLS = {"toolkit": ("ptxas", "nvcc", "g++"), "ports": ("hipcc", "icpx", "make", "g++")}
+TOOLS = {
+    "toolkit": ("ptxas", "nvcc", "g++"),
+    "ports": ("hipcc", "icpx", "make", "g++", "cargo", "rustc", "rustfmt"),
+}
 OPENCL_RUNTIMES = ("pocl", "intel")
 # Where `.ci/toolchains` installs the compilers and runtimes of the porting targets.
 TOOLCHAINS = Path(
@@ -24,7 +27,10 @@ TOOLCHAINS = Path(
 def pytest_configure():
     if WHEEL_TOOLS.is_dir():
         os.environ["PATH"] = f"{WHEEL_TOOLS}{os.pathsep}{os.environ['PATH']}"
-    os.environ["PATH"] += f"{os.pathsep}{TOOLCHAINS / 'intel' / 'bin'}"
+    for prefix in ("intel", "rust"):
+        os.environ["PATH"] += f"{os.pathsep}{TOOLCHAINS / prefix / 'bin'}"
+    if (TOOLCHAINS / "rust").is_dir():
+        os.environ.setdefault("RUST_SRC", str(TOOLCHAINS / "rust"))
 
 
 def give_up(marker, reason):

@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.host.makefile import EMBEDDED_SUFFIX
+from ptxcore_frontend.host.tables import is_named, kernel_cell, variable_cell
 
 if TYPE_CHECKING:
     from ptxcore_frontend.host.port import HostPort
@@ -21,7 +22,8 @@ _FLAGS = {
 
 def kernel_table(port: HostPort, code: DeviceCode, file_name: str) -> str:
     """A blocked kernel is listed too: the `.cl` file lacks it, so its launch fails by name."""
-    rows = [f"    {{{_row(port, each)}}},\n" for each in code.kernels if _is_named(port, each)]
+    named = [each for each in code.kernels if is_named(port, each.function, blocked=each.blocked)]
+    rows = [f"    {{{_row(port, each)}}},\n" for each in named]
     if not rows:
         return ""
     return (
@@ -32,29 +34,11 @@ def kernel_table(port: HostPort, code: DeviceCode, file_name: str) -> str:
     )
 
 
-def _is_named(port: HostPort, kernel: Kernel) -> bool:
-    function = kernel.function
-    if function.host_name or kernel.blocked:
-        return bool(function.host_name)
-    is_here = function.place.file == port.origin
-    port.draft.warn(
-        function.place.start if is_here else port.first_offset,
-        function.source_name,
-        "host code cannot name this instance of the kernel, so it cannot be launched",
-        "use a struct declared outside any function in place of a lambda or local type",
-    )
-    return False
-
-
 def _row(port: HostPort, kernel: Kernel) -> str:
-    function = kernel.function
-    address = f"<{', '.join(function.host_parameters)}>({function.host_name})"
-    cells = [f"gpurt::address_of{port.names.in_text(address)}", f'"{kernel.name}"']
+    cells = [kernel_cell(port, kernel.function), f'"{kernel.name}"']
     flags = {_FLAGS[each.name] for each in kernel.features if each.name in _FLAGS}
     flags.update(["gpurt::uses_dynamic_shared"] * kernel.dynamic_shared)
     if kernel.variables or flags:
-        variables = (
-            f"gpurt::variable({port.names.in_text(each.host_name)})" for each in kernel.variables
-        )
+        variables = (variable_cell(port, each) for each in kernel.variables)
         cells.append(f"{{{', '.join(variables)}}}")
     return ", ".join([*cells, " | ".join(sorted(flags))] if flags else cells)

@@ -52,6 +52,7 @@ class Dialect:
 
     `equivalents` gives advice on `textures`, `dynamic_parallelism` and `inline_ptx`, and on
     `libraries` that api.toml has none for. `parts` are those of the library that a port may use.
+    `managed` is what a managed variable refers to, given its `name` and the `memory` made for it.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Dialect:
     equivalents: Mapping[str, str]
     device_macro: str
     parts: tuple[str, ...] = tuple(library.PARTS)
+    managed: str = "{memory}"
 
     @cached_property
     def names(self) -> Mapping[str, Ported]:

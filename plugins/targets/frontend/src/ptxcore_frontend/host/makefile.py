@@ -24,6 +24,9 @@ class Toolchain:
 
     `embedded` gives the files that a source includes as one string literal. That is written beside
     the last of them, with EMBEDDED_SUFFIX added to its name.
+
+    Every product holds the static library `archive`, which `rules` build. `clean` also removes the
+    files and folders in `leftovers`.
     """
 
     compiler: str
@@ -32,6 +35,9 @@ class Toolchain:
     c_compiler: str = "$(CC)"
     sources: tuple[str, ...] = (".c", ".cc", ".cpp", ".cxx", ".c++")
     embedded: Callable[[PortedFile], Sequence[str]] = lambda _: ()
+    archive: str = ""
+    rules: str = ""
+    leftovers: str = ""
 
 
 def makefile(files: Sequence[PortedFile], toolchain: Toolchain) -> OutputFile:
@@ -50,20 +56,26 @@ class _Writer:
         embedded = [_literal(paths) for paths in map(self.tools.embedded, sources) if paths]
         products = self._products(sources, objects)
         headers = [self._target(file.outputs[0]) for file in files if file.path not in objects]
+        clean = f"clean:\n\t$(RM) {' '.join([*products, *objects.values(), *embedded])}"
         rules = [
             self.tools.settings.rstrip(),
             f".SUFFIXES:\n.PHONY: all clean\nHEADERS = {' '.join(headers)}",
             f"all: {' '.join(products)}",
             *(f"{name}: {rule}" for name, rule in products.items()),
             *(self._compile_rule(file, objects[file.path]) for file in sources),
-            f"clean:\n\t$(RM) {' '.join([*products, *objects.values(), *embedded])}",
+            self.tools.rules.rstrip(),
+            f"{clean}\n\t$(RM) -r {self.tools.leftovers}" if self.tools.leftovers else clean,
         ]
-        return "\n\n".join(rules) + "\n"
+        return "\n\n".join(filter(None, rules)) + "\n"
 
     def _products(self, sources: Sequence[PortedFile], objects: dict[str, str]) -> dict[str, str]:
         mains = [file for file in sources if file.summary.has_main]
         link = f"\t{self.tools.driver} $(LDFLAGS) $^ $(LDLIBS) -o $@"
-        everything = " ".join(objects.values())
+        archives = [self.tools.archive] if self.tools.archive else []
+        everything = " ".join([*objects.values(), *archives])
+        if not mains and archives:
+            merge = f"cp {archives[0]} $@\n\t$(AR) qs $@ $(filter %.o,$^)"
+            return {"libapp.a": f"{everything}\n\t{merge}"}
         if not mains:
             return {"libapp.a": f"{everything}\n\t$(RM) $@\n\t$(AR) rcs $@ $^"}
         if len(mains) == 1:
@@ -73,7 +85,8 @@ class _Writer:
         for main in mains:
             name = self._stem(posixpath.splitext(main.path)[0])
             name = self._stem(main.path) if f"bin/{name}" in products else name
-            inputs = " ".join(objects[path] for path in (main.path, *helpers[main.path]))
+            own = (objects[path] for path in (main.path, *helpers[main.path]))
+            inputs = " ".join([*own, *archives])
             products[f"bin/{name}"] = f"{inputs}\n\t@mkdir -p $(@D)\n{link}"
         return products
 

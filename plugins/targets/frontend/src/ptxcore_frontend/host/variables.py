@@ -65,7 +65,8 @@ def _rewrite_managed(port: HostPort, variable: Declaration) -> None:
         kind = port.names.in_text(kind)
         line = f"{storage}gpurt::managed<{kind}> {unit.text(name)}"
         if "extern" not in variable.words or value:
-            line += f" = gpurt::make_managed<{kind}>({port.names.in_text(value)})"
+            memory = f"gpurt::make_managed<{kind}>({port.names.in_text(value)})"
+            line += f" = {port.dialect.managed.format(name=unit.text(name), memory=memory)}"
         lines.append(f"{line};")
     port.draft.replace(
         variable.span, (" " if variable.in_macro else port.draft.newline).join(lines)

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import difflib
 import functools
+import itertools
 import os
+import posixpath
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
+from ptxcore import Severity
 from ptxcore.porting import Target
 from ptxcore_frontend.porting.project import Project
 from ptxcore_frontend.porting.report import BuildError, Port, Verification
 
 _DIAGNOSTIC = re.compile(r"(.+?):(\d+):(?:\d+:)? (?:fatal )?(error|warning|note): (.*)")
 _UNPLACED = re.compile(r"\berror: |undefined reference|multiple definition")
+_RUSTC = re.compile(r"error(?:\[\w+\])?: (.*)\n *--> (.+):(\d+):\d+")
+# rustc's own lines are read by the pattern above, or only count the errors.
+_RUSTC_LINE = ("error: ", "error[")
 _LINES_QUOTED = 5
 _LINES_COMPARED = 50
 
@@ -28,7 +35,7 @@ def verify(target: Target, port: Port, project: Project, folder: Path) -> Verifi
     done = subprocess.run(
         ["make", "--always-make", "--keep-going", "--silent"],
         cwd=folder,
-        env=os.environ | {"LC_ALL": "C"},
+        env=os.environ | {"LC_ALL": "C", "CARGO_TERM_COLOR": "never"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -57,9 +64,9 @@ def _errors(log: list[str], port: Port, project: Project, folder: Path) -> list[
     def alignment(path: str, output: str) -> Alignment:
         return Alignment(origins[path].read_bytes(), (folder / output).read_bytes())
 
-    errors: list[BuildError] = []
+    errors = list(_rustc_errors(log, port))
     current = None
-    for text in log:
+    for text in [text for text in log if not text.startswith(_RUSTC_LINE)] if errors else log:
         if not (found := _DIAGNOSTIC.fullmatch(text)):
             if _UNPLACED.search(text) and not text.startswith(" "):  # not a quoted source line
                 errors.append(BuildError(message=text))
@@ -75,6 +82,28 @@ def _errors(log: list[str], port: Port, project: Project, folder: Path) -> list[
             current.path, current.output = source
             current.line, current.output_line = alignment(*source).source_line(line), line
     return errors
+
+
+def _rustc_errors(log: list[str], port: Port) -> Iterator[BuildError]:
+    """Rust shares no text with its source, so only a refusal has a line there: that of its note."""
+    sources = {output: file.path for file in port.files for output in file.outputs}
+    refusals: dict[int, list[str]] = {}
+    for file in port.files:
+        for note in file.notes:
+            if note.severity != Severity.ADVICE:
+                refusals.setdefault(note.line, []).append(file.path)
+    for lines in itertools.pairwise(log):
+        if not (found := _RUSTC.fullmatch("\n".join(lines))):
+            continue
+        message, output = found[1], found[2]
+        error = BuildError(message=message, output=output, output_line=int(found[3]))
+        if place := re.fullmatch(r"(.+?):(\d+): (.*)", message):
+            name, line = posixpath.basename(place[1]), int(place[2])
+            paths = [path for path in refusals.get(line, ()) if posixpath.basename(path) == name]
+            if paths:
+                error.path = sources[output] if sources.get(output) in paths else paths[0]
+                error.line, error.message = line, place[3]
+        yield error
 
 
 class Alignment:

@@ -19,11 +19,6 @@ struct kernel_entry {
   unsigned uses = 0;
 };
 
-// With explicit parameter types, this picks one of several overloads.
-template <class... Parameters> const void *address_of(void (*kernel)(launch, Parameters...)) {
-  return reinterpret_cast<const void *>(kernel);
-}
-
 namespace detail {
 
 struct program_source {

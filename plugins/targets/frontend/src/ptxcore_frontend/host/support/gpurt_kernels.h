@@ -37,6 +37,11 @@ struct kernel_attributes {
   int maxDynamicSharedSizeBytes, preferredShmemCarveout;
 };
 
+// With explicit parameter types, this picks one of several overloads.
+template <class... Parameters> const void *address_of(void (*kernel)(launch, Parameters...)) {
+  return reinterpret_cast<const void *>(kernel);
+}
+
 namespace detail {
 
 inline bool fits(dim3 size, const int (&most)[3]) {

@@ -136,6 +136,12 @@ struct state {
     return pointer;
   }
 
+  // Treats memory that is not the back end's as an allocation.
+  void *adopt(void *start, std::size_t bytes, memory_type type, bool permanent = false) {
+    allocations[reinterpret_cast<std::uintptr_t>(start)] = {nullptr, bytes, type, permanent};
+    return start;
+  }
+
   void release(std::uintptr_t address) {
     const allocation gone = allocations.at(address);
     allocations.erase(address);

@@ -34,6 +34,12 @@ inline std::map<const void *, std::size_t> &variable_sizes() {
   return *sizes;
 }
 
+// Where the device's copy of a variable must be, if device code has it at a fixed address.
+inline std::map<const void *, void *> &fixed_copies() {
+  static auto *const places = new std::map<const void *, void *>;
+  return *places;
+}
+
 inline void declare(variable symbol) {
   if (symbol.bytes) variable_sizes().emplace(symbol.address, symbol.bytes);
 }
@@ -61,7 +67,10 @@ inline device_copy copy_of(session &held, variable symbol) {
   }
   void *&start = held->device_copies[symbol.address];
   if (!start) {
-    start = held->allocate(size->second, memory_type_device);
+    const auto fixed = fixed_copies().find(symbol.address);
+    start = fixed == fixed_copies().end()
+                ? held->allocate(size->second, memory_type_device)
+                : held->adopt(fixed->second, size->second, memory_type_device);
     held->setup.copy(start, symbol.address, size->second);
     held->setup.finish();
   }

@@ -1,0 +1,70 @@
+"""For targets whose device code leaves the C++: the table that ends a unit and lists kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ptxcore.porting import CompilationUnit, OutputFile, Translation
+from ptxcore_frontend.host.extraction import extract_device_code
+
+if TYPE_CHECKING:
+    from ptxcore_frontend.host.port import HostPort
+    from ptxcore_frontend.ir.program import Function, Variable
+    from ptxcore_frontend.ir.source import Obstacle
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What the Makefile and the support files need to know of a file."""
+
+    has_main: bool
+    parts: frozenset[str]
+
+
+def take_device_code(
+    port: HostPort, obstacles_of: Callable[[CompilationUnit], Iterable[Obstacle]]
+) -> CompilationUnit | None:
+    """Leaves only host code. Gives the file's own unit, if that has device code."""
+    if port.is_cuda:
+        extract_device_code(port)
+        for unit in port.units:
+            port.report(obstacles_of(unit))
+    return port.own_unit if port.own_unit in port.units else None
+
+
+def is_named(port: HostPort, kernel: Function, *, blocked: bool) -> bool:
+    """Whether a table can list the kernel. If not, and nothing else is wrong with it, warns."""
+    if kernel.host_name or blocked:
+        return bool(kernel.host_name)
+    is_here = kernel.place.file == port.origin
+    port.draft.warn(
+        kernel.place.start if is_here else port.first_offset,
+        kernel.source_name,
+        "host code cannot name this instance of the kernel, so it cannot be launched",
+        "use a struct declared outside any function in place of a lambda or local type",
+    )
+    return False
+
+
+def kernel_cell(port: HostPort, kernel: Function) -> str:
+    address = f"<{', '.join(kernel.host_parameters)}>({kernel.host_name})"
+    return f"gpurt::address_of{port.names.in_text(address)}"
+
+
+def variable_cell(port: HostPort, variable: Variable) -> str:
+    return f"gpurt::variable({port.names.in_text(variable.host_name)})"
+
+
+def with_table(port: HostPort, table: str, device_files: Sequence[OutputFile]) -> Translation:
+    """Finishes the host code, and ends it with `table`."""
+    content = port.finish()
+    if table:
+        table = "\n" * (1 if content.endswith((b"\n", b"\r")) else 2) + table
+        content += table.replace("\n", port.draft.newline).encode(errors="surrogateescape")
+    return Translation(
+        outputs=[OutputFile(path=port.path, content=content), *device_files],
+        notes=port.notes,
+        summary=Summary(port.draft.has_main, frozenset(port.names.parts)),
+    )

@@ -1,0 +1,54 @@
+// The CPU as a device. Its memory is the host's, and its queues do each job before they return.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+#include "gpurt_backend.h"
+
+namespace gpurt::backend {
+
+struct device {
+  detail::device_facts facts() const {
+    const std::size_t memory = std::size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    return {"CPU (Rust kernels)",
+            std::max(1u, std::thread::hardware_concurrency()),
+            /*megahertz=*/1000,
+            /*threads in a block=*/1024,
+            memory,
+            /*shared memory=*/96 * 1024,
+            /*cache=*/0,
+            /*integrated=*/true,
+            /*managed memory=*/true,
+            /*pageable memory=*/true};
+  }
+
+  void *allocate(std::size_t bytes, memory_type) { return std::malloc(bytes); }
+  void release(void *memory) { std::free(memory); }
+};
+
+struct marker {
+  std::chrono::nanoseconds time = std::chrono::steady_clock::now().time_since_epoch();
+
+  bool done() const { return true; }
+  void wait() const {}
+  std::uint64_t nanoseconds() const { return time.count(); }
+};
+
+struct queue {
+  explicit queue(device &) {}
+
+  void copy(void *to, const void *from, std::size_t bytes) { std::memmove(to, from, bytes); }
+  void fill(void *to, unsigned char byte, std::size_t bytes) { std::memset(to, byte, bytes); }
+  marker mark() { return {}; }
+  void wait_for(const marker &) {}
+  void finish() {}
+};
+
+}  // namespace gpurt::backend
