@@ -1,4 +1,35 @@
-//! Wide products and half-precision conversions.
+//! Integer division, wide products and half-precision conversions.
+
+pub trait Integer {
+    fn quotient(self, divisor: Self) -> Self;
+    fn rest(self, divisor: Self) -> Self;
+}
+
+macro_rules! integers {
+    ($($number:ty),*) => {$(
+        impl Integer for $number {
+            #[inline]
+            fn quotient(self, divisor: Self) -> Self {
+                if divisor == 0 { !0 } else { self.wrapping_div(divisor) }
+            }
+            #[inline]
+            fn rest(self, divisor: Self) -> Self {
+                if divisor == 0 { self } else { self.wrapping_rem(divisor) }
+            }
+        }
+    )*};
+}
+integers!(i32, u32, i64, u64);
+
+/// `a / b`, which does not stop a kernel when `b` is zero: the result is then all ones.
+pub fn div<T: Integer>(a: T, b: T) -> T {
+    a.quotient(b)
+}
+
+/// `a % b`, or `a` when `b` is zero.
+pub fn rem<T: Integer>(a: T, b: T) -> T {
+    a.rest(b)
+}
 
 pub fn mulhi(a: i32, b: i32) -> i32 {
     ((a as i64 * b as i64) >> 32) as i32

@@ -29,11 +29,10 @@ macro_rules! gpu_shared {
             let address: *mut $type;
             unsafe {
                 core::arch::asm!(
-                    ".shared .align {align} .b8 {name}_data[{size}];",
-                    "cvta.shared.u64 {address}, {name}_data;",
+                    ".shared .align {align} .b8 gpu_shared[{size}];",
+                    "cvta.shared.u64 {address}, gpu_shared;",
                     align = const $(if $align > ALIGN { $align } else)? { ALIGN },
                     size = const size_of::<$type>(),
-                    name = sym shared,
                     address = out(reg64) address,
                     options(pure, nomem, nostack),
                 );
