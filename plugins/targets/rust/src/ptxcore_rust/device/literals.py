@@ -1,0 +1,86 @@
+"""Spells numbers and strings, as the source did where Rust reads that the same way."""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+
+from ptxcore_frontend.ir.types import Bool, Float, Int, Type
+from ptxcore_rust.device.syntax import Text, prefixed
+
+_RADIX = re.compile(r"0([xXbB])([0-9a-fA-F]+)[uUlL]*")
+_DECIMAL = re.compile(r"(\d*)\.?(\d*)([eE][-+]?\d+)?[fF]?")
+_ESCAPES = {0x22: '\\"', 0x5C: "\\\\", 0x0A: "\\n", 0x09: "\\t", 0x0D: "\\r", 0: "\\0"}
+
+
+def scalar_name(kind: Bool | Int | Float) -> str:
+    if isinstance(kind, Bool):
+        return "bool"
+    return f"{'f' if isinstance(kind, Float) else 'i' if kind.signed else 'u'}{kind.bits}"
+
+
+def number(value: int | float, kind: Type, spelling: str = "", *, suffix: bool = False) -> Text:
+    """A literal; without a `suffix`, its surroundings must give it its type."""
+    if isinstance(kind, Bool):
+        return Text("true" if value else "false")
+    assert isinstance(kind, Int | Float)
+    ending = f"_{scalar_name(kind)}" * suffix
+    spelling = spelling.replace("'", "")
+    if isinstance(kind, Float):
+        return _real(rounded_to(float(value), kind), kind, spelling, ending)
+    value = wrapped_to(int(value), kind)
+    if kind.bits >= 32 and value == -(1 << kind.bits - 1):
+        return Text(f"{scalar_name(kind)}::MIN")
+    if value < 0:
+        return prefixed("-", Text(f"{-value}{ending}"))
+    if written := _RADIX.fullmatch(spelling):
+        digits = f"0{written[1].lower()}{written[2]}"
+        if int(digits, 0) == value:
+            return Text(digits + ending)
+    if kind.bits >= 32 and value == (1 << kind.bits - kind.signed) - 1:
+        return Text(f"{scalar_name(kind)}::MAX")
+    return Text(f"{value}{ending}")
+
+
+def wrapped_to(value: int, kind: Int) -> int:
+    lowest = -(1 << kind.bits - 1) if kind.signed else 0
+    return (value - lowest) % (1 << kind.bits) + lowest
+
+
+def rounded_to(value: float, kind: Float) -> float:
+    if kind.bits == 64:
+        return value
+    try:
+        return float(struct.unpack("f", struct.pack("f", value))[0])
+    except OverflowError:
+        return math.copysign(math.inf, value)
+
+
+def string(value: bytes) -> Text:
+    """A pointer to the bytes and a NUL; whether they are signed depends on the platform."""
+    text = "".join(
+        _ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}")
+        for byte in value
+    )
+    return Text(f'b"{text}\\0".as_ptr()' if 0 in value else f'c"{text}".as_ptr()')
+
+
+def _real(value: float, kind: Float, spelling: str, ending: str) -> Text:
+    name = scalar_name(kind)
+    if math.copysign(1, value) < 0:
+        return prefixed("-", _real(-value, kind, spelling.removeprefix("-"), ending))
+    if math.isnan(value):
+        return Text(f"{name}::NAN")
+    if math.isinf(value):
+        return Text(f"{name}::INFINITY")
+    shortest = (repr(float(f"{value:.{digits}g}")) for digits in range(1, 18))
+    digits = next(each for each in shortest if rounded_to(float(each), kind) == value)
+    # A double's digits could round another way when they are read as a float.
+    written = _DECIMAL.fullmatch(spelling) if spelling else None
+    if written and (kind.bits == 64 or spelling[-1] in "fF"):
+        whole, fraction, exponent = written.groups("")
+        point = f".{fraction or 0}" if fraction or not exponent else ""
+        if rounded_to(float(kept := f"{whole or 0}{point}{exponent}"), kind) == value:
+            digits = kept
+    return Text(digits + ending)

@@ -1,0 +1,149 @@
+"""Places and pointers. No reference is ever made, so memory may be shared and aliased as in C."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ptxcore_frontend.analysis.effects import constant_value
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.program import Variable
+from ptxcore_frontend.ir.types import Array, Int, Pointer, Record, Type
+from ptxcore_rust.device.spelling import Spelling
+from ptxcore_rust.device.syntax import POSTFIX, Text, cast, method, prefixed
+
+if TYPE_CHECKING:
+    from ptxcore_rust.device.expressions import Expressions
+
+
+def root(place: ex.Expression) -> ex.Expression:
+    """The whole of which `place` is a field or an element."""
+    while True:
+        if isinstance(place, ex.Member):
+            place = place.record
+        elif isinstance(place, ex.Index) and isinstance(place.base.type, Array):
+            place = place.base
+        else:
+            return place
+
+
+def is_in_memory(place: ex.Expression) -> bool:
+    return isinstance(root(place), ex.Use | ex.Deref | ex.Index)
+
+
+def declared_type(value: ex.Expression) -> Type:
+    """The type that Rust sees, which may differ from the expression's own by a `const`."""
+    match value:
+        case ex.Use():
+            return value.variable.type
+        case ex.Member():
+            return value.field.type
+        case ex.Call():
+            return value.function.returns
+    return value.type
+
+
+class Places:
+    def __init__(self, printer: Expressions, spelling: Spelling) -> None:
+        self._printer, self._spelling = printer, spelling
+        self.pointers: dict[Variable, Text] = {}
+
+    def text(self, place: ex.Expression, *, write: bool = False) -> Text:
+        match place:
+            case ex.Use() if place.variable not in self.pointers:
+                return Text(self._printer.name(place.variable))
+            case ex.Member():
+                assert isinstance(place.record.type, Record)
+                record = self.text(place.record, write=write).within(POSTFIX)
+                return Text(f"{record}.{self._spelling.field(place.record.type, place.field)}")
+            case ex.Index() if self._is_in_range(place) or self._is_checked(place):
+                base = self.text(place.base, write=write).within(POSTFIX)
+                return Text(f"{base}[{self.offset(place.index).code}]")
+            case ex.Use() | ex.Index() | ex.Deref():
+                return prefixed("*", self.address(place, write=write)[0])
+        return self._printer.text(place)
+
+    def address(self, place: ex.Expression, *, write: bool) -> tuple[Text, Pointer]:
+        """A pointer to `place` and its type, which is `*mut` if it is to be written through."""
+        match place:
+            case ex.Use() if place.variable in self.pointers:
+                text, kind = self.pointers[place.variable], Pointer(place.variable.type)
+                if isinstance(kind.to, Array):
+                    text = self.converted(text, Pointer(kind.to.of), kind)
+                return text, kind
+            case ex.Deref():
+                return self.first(place.pointer, write=write)
+            case ex.Index() if not self._is_in_range(place):
+                text, kind = self.first(place.base, write=write)
+                return self.moved(text, "+", place.index), kind
+        whole, kind = root(place), Pointer(declared_type(place), const=not write)
+        if write and self._is_immutable(whole):
+            return method(self.address(place, write=False)[0], "cast_mut"), kind
+        return prefixed(
+            "&raw mut " if write else "&raw const ", self.text(place, write=write)
+        ), kind
+
+    def first(self, base: ex.Expression, *, write: bool) -> tuple[Text, Pointer]:
+        """The value of a pointer, or the address of an array's first element."""
+        if isinstance(base.type, Pointer):
+            text = self._printer.text(base)
+            if write and base.type.const:
+                return method(text, "cast_mut"), Pointer(base.type.to)
+            return text, base.type
+        assert isinstance(base.type, Array)
+        if isinstance(base, ex.Use) and base.variable in self.pointers:
+            return self.pointers[base.variable], Pointer(base.type.of)
+        if not is_in_memory(base):
+            text = method(self._printer.text(base), "as_mut_ptr" if write else "as_ptr")
+            return text, Pointer(base.type.of, const=not write)
+        text, whole = self.address(base, write=write)
+        kind = Pointer(base.type.of, const=whole.const)
+        return self.converted(text, whole, kind), kind
+
+    def converted(self, text: Text, given: Pointer, wanted: Pointer) -> Text:
+        name = self._spelling.pointee(wanted.to)
+        if given.to != wanted.to and self._spelling.pointee(given.to) != name:
+            text = method(text, f"cast::<{name}>")
+        if given.const != wanted.const:
+            text = method(text, "cast_const" if wanted.const else "cast_mut")
+        return text
+
+    def moved(self, pointer: Text, operator: str, count: ex.Expression) -> Text:
+        """Wrapping lets a pointer leave its array and come back, and takes a negative count."""
+        if constant_value(count) == 0:
+            return pointer
+        name = "wrapping_add" if operator == "+" else "wrapping_sub"
+        return method(pointer, name, self.offset(count))
+
+    def offset(self, count: ex.Expression) -> Text:
+        """As a `usize`."""
+        match count:
+            case ex.Cast(type=Int(bits=64), operand=inner) if isinstance(inner.type, Int):
+                return self.offset(inner)
+            case ex.Number() if count.value >= 0:
+                return Text(str(int(count.value)))
+        return cast(self._printer.text(count), "usize")
+
+    def _is_immutable(self, whole: ex.Expression) -> bool:
+        if not isinstance(whole, ex.Use) or whole.variable in self.pointers:
+            return False
+        return whole.variable.const and whole.variable in self._spelling.variables
+
+    def _is_in_range(self, element: ex.Index) -> bool:
+        base = element.base
+        if not isinstance(base.type, Array):
+            return False
+        if isinstance(base, ex.Use) and base.variable in self.pointers:
+            return False
+        most = self._printer.bounds.of(element.index)
+        return most is not None and most < (base.type.length or 0)
+
+    def _is_checked(self, element: ex.Index) -> bool:
+        """A row may run into the next, and a field into what follows; a whole local may not."""
+        base = element.base
+        if not isinstance(base.type, Array):
+            return False
+        if not isinstance(base, ex.Use):
+            return not is_in_memory(base)
+        local = base.variable.space == "private" and base.variable not in self.pointers
+        flat = not isinstance(base.type.of, Array | Record)
+        return local and flat and constant_value(element.index) is None

@@ -1,0 +1,148 @@
+"""Names and types in Rust. The source's names are kept, but for those that Rust has taken."""
+
+from __future__ import annotations
+
+import re
+
+from ptxcore_frontend.analysis.names import Names, local_names, module_names
+from ptxcore_frontend.ir.program import Constant, Function, Program, Variable
+from ptxcore_frontend.ir.statements import Block, Declare, For, Switch
+from ptxcore_frontend.ir.types import Alias, Array, Bool, Field, Float, Int, Pointer, Record, Type
+from ptxcore_frontend.ir.walk import Node, children
+from ptxcore_rust.device.literals import number, scalar_name
+
+_KEYWORDS = re.compile(
+    """_|Self|abstract|as|async|await|become|box|break|const|continue|crate|do|dyn|else|enum|extern
+    |false|final|fn|for|gen|if|impl|in|let|loop|macro|match|mod|move|mut|override|priv|pub|ref
+    |return|self|static|struct|super|trait|true|try|type|typeof|unsafe|unsized|use|virtual|where
+    |while|yield|None|Some|Ok|Err""",
+    re.VERBOSE,
+)
+# An item with one of these names would hide what ports refer to.
+_IN_SCOPE = re.compile("[iu](8|16|32|64|size)|f32|f64|bool|core|std|gpu|Result|Copy|Clone|Sync")
+
+Item = Function | Record | Constant | Variable | Alias
+
+
+def identifier(name: str) -> str:
+    name = re.sub(r"\W", "_", name) or "unnamed"
+    return f"{name}_" if _KEYWORDS.fullmatch(name) else name
+
+
+def size(kind: Type) -> int:
+    match kind:
+        case Int() | Float():
+            return kind.bits // 8
+        case Pointer():
+            return 8
+        case Array():
+            return size(kind.of) * (kind.length or 0)
+        case Record():
+            return kind.size
+    return 1
+
+
+class Spelling:
+    def __init__(self, program: Program) -> None:
+        taken = module_names(program)
+        self._taken = Names(taken)
+        self._items: dict[str, str] = {}
+        for name in sorted(taken):
+            self._item(name)
+        self._fields: dict[Record, dict[str, str]] = {}
+        self._constants = {each.name: each for each in program.constants}
+        self.variables = frozenset(program.variables)
+        self.item_names = frozenset(self._items.values())
+
+    def name(self, item: Item) -> str:
+        return self._item(item.name)
+
+    def field(self, record: Record, field: Field) -> str:
+        if record not in self._fields:
+            wanted = [each.name for each in record.fields]
+            names = Names(wanted)
+            self._fields[record] = {
+                name: name if identifier(name) == name else names.fresh(identifier(name))
+                for name in wanted
+            }
+        return self._fields[record][field.name]
+
+    def of(self, kind: Type) -> str:
+        match kind:
+            case Bool() | Int() | Float():
+                return scalar_name(kind)
+            case Pointer():
+                return f"*{'const' if kind.const else 'mut'} {self.pointee(kind.to)}"
+            case Array():
+                return f"[{self.of(kind.of)}; {self._length(kind)}]"
+            case Record():
+                return self.name(kind)
+        return "()"
+
+    def pointee(self, kind: Type) -> str:
+        name = self.of(kind)
+        return "core::ffi::c_void" if name == "()" else name
+
+    def zero(self, kind: Type) -> str:
+        """For a spot whose type is fixed. It can be evaluated when compiling."""
+        match kind:
+            case Pointer():
+                return "core::ptr::null()" if kind.const else "core::ptr::null_mut()"
+            case Array():
+                return f"[{self.zero(kind.of)}; {self._length(kind)}]"
+            case Record():
+                return "core::mem::zeroed()"
+        return number(0, kind).code if isinstance(kind, Bool | Int | Float) else "()"
+
+    def _length(self, kind: Array) -> str:
+        constant = self._constants.get(kind.length_name)
+        if constant and isinstance(constant.type, Int) and constant.value == kind.length:
+            return f"{self.name(constant)} as usize"
+        return str(kind.length or 0)
+
+    def _item(self, name: str) -> str:
+        if name not in self._items:
+            wanted = f"{name}_" if _IN_SCOPE.fullmatch(name) else identifier(name)
+            self._items[name] = name if wanted == name else self._taken.fresh(wanted)
+        return self._items[name]
+
+
+class Locals:
+    """Names one function's variables. None hides another, so code may move into an inner block."""
+
+    def __init__(self, spelling: Spelling, function: Function | None) -> None:
+        self._spelling = spelling
+        self._taken = Names(spelling.item_names | (local_names(function) if function else set()))
+        self._names: dict[Variable, str] = {}
+        if function:
+            visible: set[str] = set()
+            for variable in (*function.parameters, *function.temporaries):
+                self._declare(variable, visible)
+            if function.body:
+                self._visit(function.body, visible)
+
+    def name(self, variable: Variable) -> str:
+        if variable in self._spelling.variables:
+            return self._spelling.name(variable)
+        if variable not in self._names:
+            self._names[variable] = self.fresh(variable.name)
+        return self._names[variable]
+
+    def fresh(self, wanted: str) -> str:
+        return self._taken.fresh("this" if wanted == "self" else identifier(wanted))
+
+    def _declare(self, variable: Variable, visible: set[str]) -> None:
+        name = variable.name
+        # A `let` of a constant's or a static's name would be a pattern, not a new variable.
+        if name in visible or name in self._spelling.item_names or identifier(name) != name:
+            name = self.fresh(name)
+        self._names[variable] = name
+        visible.add(name)
+
+    def _visit(self, node: Node, visible: set[str]) -> None:
+        if isinstance(node, Declare):
+            self._declare(node.variable, visible)
+        elif not hasattr(node, "type"):
+            inner = set(visible) if isinstance(node, Block | For | Switch) else visible
+            for child in children(node):
+                self._visit(child, inner)
