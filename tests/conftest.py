@@ -1,5 +1,6 @@
 """Fixtures for the whole suite, and the handling of tests that need compilers."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -63,6 +64,21 @@ def opencl_runtime(request):
 def opencl_runtimes():
     """Each of those environments, for a test that builds once."""
     return [seeing_only(runtime) for runtime in OPENCL_RUNTIMES]
+
+
+@pytest.fixture(scope="session")
+def rust_port(tmp_path_factory):
+    """Gives the folder of a project's Rust port, which is written once for all tests."""
+
+    @functools.cache
+    def ported(project):
+        out = tmp_path_factory.mktemp("rust")
+        command = [sys.executable, "-m", "ptxcore", "port", "-i", project, "-o", out, "-t", "rust"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return out / "rust"
+
+    return ported
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,11 @@
 #include <thread>
 #include <vector>
 
+#ifdef PORTED_KERNELS
+#include PORTED_KERNELS
+#else
 #include "kernels.h"
+#endif
 
 using namespace gpurt;
 

@@ -61,6 +61,19 @@ def test_sycl_conforms(tmp_path, opencl_runtimes):
 
 
 @pytest.mark.ports
+def test_rust_conforms(rust_port):
+    folder = rust_port(CONFORMANCE.with_name("kernels.cu"))
+    kernels = ".cargo-build/release/libkernels.a"
+    subprocess.run(["make", kernels], cwd=folder, check=True)
+    compiler = ["g++", "-std=c++17", "-Wall", "-Werror", "-pthread", "-I."]
+    inputs = ['-DPORTED_KERNELS="kernels.cpp"', CONFORMANCE, kernels, "-ldl"]
+    subprocess.run([*compiler, *inputs, "-o", "app"], cwd=folder, check=True)
+    result = run(folder / "app", None)
+    # The failed assertion's message comes first.
+    assert (result.returncode, re.sub(".*holds.*\n", "", result.stdout)) == (0, TRANSCRIPT)
+
+
+@pytest.mark.ports
 def test_exit_waits_for_a_kernel_that_is_still_compiling(opencl_app, opencl_runtime):
     assert run(opencl_app, opencl_runtime | {"POCL_KERNEL_CACHE": "0"}, "exit").returncode == 0
 

@@ -45,7 +45,18 @@ def test_opencl(program, tmp_path, opencl_runtimes):
         assert_prints(app, "PASS", environment)
 
 
-@pytest.mark.parametrize("target", ["sycl", "opencl"])
+@each_program
+def test_rust(program, rust_port):
+    folder = rust_port(program)
+    # Optimising the host code would take most of the time.
+    make = run("make", "-C", folder, "CXXFLAGS=-std=c++17")
+    assert (make.returncode, "warning" in make.stderr) == (0, False), make.stderr
+    assert_prints(folder / "app", "PASS")
+    formatting = run("cargo", "fmt", "--check", cwd=folder)
+    assert formatting.returncode == 0, formatting.stdout
+
+
+@pytest.mark.parametrize("target", ["sycl", "opencl", "rust"])
 def test_a_program_with_idle_kernels_fails(target, tmp_path, opencl_runtimes):
     idle = tmp_path / "idle.cu"
     idle.write_text(re.sub(r"(__global__[^{;]*\{)", r"\1 return;", PROGRAMS[0].read_text()))
