@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import INT, Bool, Float, Int, Type
-from ptxcore_opencl.device.survey import size
 
 
 def without_implicit_cast(value: ex.Expression) -> ex.Expression:

@@ -6,6 +6,7 @@ import dataclasses
 
 from ptxcore_frontend.analysis.effects import has_effects, order_matters
 from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.sizes import gaps, pointee, size
 from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
 from ptxcore_opencl.device import literals, primitives
 from ptxcore_opencl.device.conversions import (
@@ -15,9 +16,7 @@ from ptxcore_opencl.device.conversions import (
     without_implicit_cast,
 )
 from ptxcore_opencl.device.frame import Frame, is_null
-from ptxcore_opencl.device.records import gaps
 from ptxcore_opencl.device.spelling import GENERIC, LOCAL
-from ptxcore_opencl.device.survey import pointee, size
 from ptxcore_opencl.device.wrapping import (
     ASSIGNMENT,
     BREAK,

@@ -10,12 +10,12 @@ from ptxcore_frontend.analysis import Analysis
 from ptxcore_frontend.analysis.effects import Bounds
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.sizes import element_of, pointee, size
 from ptxcore_frontend.ir.source import Obstacle, Place
 from ptxcore_frontend.ir.types import INT, Array, Float, Int, Pointer, Record, Type
 from ptxcore_opencl.device import names
 from ptxcore_opencl.device.code import SUPPORT_HEADER
 from ptxcore_opencl.device.spelling import GENERIC, GLOBAL, LOCAL, Spelling
-from ptxcore_opencl.device.survey import element_of, pointee, size
 
 _SPACES = {"global": GLOBAL, "table": GLOBAL, "shared": LOCAL}
 

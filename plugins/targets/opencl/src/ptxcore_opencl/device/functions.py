@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ptxcore_frontend.analysis.effects import changed
 from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.sizes import element_of
 from ptxcore_frontend.ir.statements import Declare
 from ptxcore_frontend.ir.types import Array, Bool, Pointer, Record
 from ptxcore_opencl.device.frame import Context, Frame
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import GLOBAL, LOCAL
 from ptxcore_opencl.device.statements import Statements
-from ptxcore_opencl.device.survey import element_of
 from ptxcore_opencl.device.wrapping import listed
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from ptxcore_frontend.analysis.effects import constant_value, has_effects
 from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.source import Obstacle
 from ptxcore_frontend.ir.types import DOUBLE, Bool, Float, Int
 from ptxcore_frontend.library import PRIMITIVES
 from ptxcore_opencl.device import literals
 from ptxcore_opencl.device.frame import TRAP_FLAG, UnprintableError
-from ptxcore_opencl.device.survey import size
 from ptxcore_opencl.device.wrapping import Text, call, cast, sequence
 
 if TYPE_CHECKING:

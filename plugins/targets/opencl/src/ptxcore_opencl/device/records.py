@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ptxcore_frontend.ir.sizes import alignment, element_of, gaps, is_packed, rounded, size
 from ptxcore_frontend.ir.types import Int, Pointer, Record, Type
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import Spelling, attributes
-from ptxcore_opencl.device.survey import alignment, element_of, size
 
 
 def define_records(spelling: Spelling, out: Lines) -> None:
@@ -36,18 +36,8 @@ def define_records(spelling: Spelling, out: Lines) -> None:
             define(record)
 
 
-def gaps(record: Record) -> list[int]:
-    """The bytes to put before each field, beyond those that its own alignment would."""
-    packed, end, found = _is_packed(record), 0, []
-    for field in record.fields:
-        natural = end if packed else _rounded(end, alignment(field.type))
-        found.append(field.offset - end if field.offset > natural else 0)
-        end = 0 if record.union else field.offset + size(field.type)
-    return found
-
-
 def _define(record: Record, spelling: Spelling, out: Lines, *, announced: bool) -> None:
-    name, packed = spelling.name(record), _is_packed(record)
+    name, packed = spelling.name(record), is_packed(record)
     natural = 1 if packed else max((alignment(each.type) for each in record.fields), default=1)
     head = _keyword(record) + attributes(
         "packed" * packed,
@@ -68,14 +58,9 @@ def _define(record: Record, spelling: Spelling, out: Lines, *, announced: bool) 
             )
             out.add(declared + ";", field.layout)
         end = max((each.offset + size(each.type) for each in record.fields), default=0)
-        if _rounded(end, max(record.align, 1)) < record.size:
+        if rounded(end, max(record.align, 1)) < record.size:
             out.add(f"uchar padding_to_{record.size}[{record.size - end * (not record.union)}];")
     out.add("};" if announced else f"}} {name};")
-
-
-def _is_packed(record: Record) -> bool:
-    needs = [(each.offset, alignment(each.type)) for each in record.fields]
-    return any(offset % needed or needed > record.align for offset, needed in needs)
 
 
 def _innermost(kind: Type) -> Type:
@@ -85,7 +70,3 @@ def _innermost(kind: Type) -> Type:
 
 def _keyword(record: Record) -> str:
     return "union" if record.union else "struct"
-
-
-def _rounded(offset: int, multiple: int) -> int:
-    return -(-offset // multiple) * multiple

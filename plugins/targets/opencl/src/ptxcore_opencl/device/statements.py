@@ -8,6 +8,7 @@ from dataclasses import replace
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Variable
+from ptxcore_frontend.ir.sizes import alignment, size
 from ptxcore_frontend.ir.source import Layout
 from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer
 from ptxcore_frontend.ir.walk import walk
@@ -15,7 +16,6 @@ from ptxcore_opencl.device.expressions import Expressions
 from ptxcore_opencl.device.frame import Frame, is_dynamic
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import LOCAL, attributes
-from ptxcore_opencl.device.survey import alignment, size
 from ptxcore_opencl.device.wrapping import BREAK, WIDTH, flat, group, listed
 
 VECTOR_ALIGNMENT = 16

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from ptxcore_frontend.analysis import Analysis
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.sizes import alignment, element_of, pointee, records_within
 from ptxcore_frontend.ir.statements import Declare
-from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer, Record, Type, Void
+from ptxcore_frontend.ir.types import Array, Bool, Pointer, Record, Type
 from ptxcore_frontend.ir.walk import Node, walk
 
 _VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)(?:long)?([1-4])")
@@ -95,39 +95,3 @@ class Survey:
             return
         if self._spaces.target(value) != "global":
             self._generic_fields.add((record, name))
-
-
-def pointee(kind: Type) -> Type | None:
-    return kind.to if isinstance(kind, Pointer) else kind.of if isinstance(kind, Array) else None
-
-
-def element_of(kind: Type) -> Type:
-    while isinstance(kind, Array):
-        kind = kind.of
-    return kind
-
-
-def records_within(kind: Type) -> Iterator[Record]:
-    """The records that a value is or holds, innermost first."""
-    if isinstance(record := element_of(kind), Record):
-        for inner in dict.fromkeys(element_of(field.type) for field in record.fields):
-            yield from records_within(inner)
-        yield record
-
-
-def size(kind: Type) -> int:
-    match kind:
-        case Int() | Float():
-            return kind.bits // 8
-        case Array():
-            return size(kind.of) * (kind.length or 0)
-        case Record():
-            return kind.size
-        case Bool() | Void():
-            return 1
-    return 8
-
-
-def alignment(kind: Type) -> int:
-    inner = element_of(kind)
-    return inner.align if isinstance(inner, Record) else size(inner)
