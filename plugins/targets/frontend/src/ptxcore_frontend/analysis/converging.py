@@ -30,7 +30,7 @@ def converged(analysis: Analysis) -> Analysis:
     the last has left, which adds a barrier.
     """
     if analysis.implicit_warp_syncs:
-        analysis = _with_explicit_warp_syncs(analysis)
+        analysis = with_explicit_warp_syncs(analysis)
     if not analysis.divergent:
         return analysis
     return _Converger(analysis).run()
@@ -103,7 +103,7 @@ def _recursion(function: Function) -> Obstacle:
     )
 
 
-def _with_explicit_warp_syncs(analysis: Analysis) -> Analysis:
+def with_explicit_warp_syncs(analysis: Analysis) -> Analysis:
     """Puts `__syncwarp()` on both sides of each store that counts on lock-step."""
     found = analysis.implicit_warp_syncs
     stores = {each.statement: each for each in found if each.statement}

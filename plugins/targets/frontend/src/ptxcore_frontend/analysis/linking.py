@@ -147,7 +147,7 @@ class _Linker:
     def _declaration_of(self, foreign: Variable) -> Variable | None:
         for each in self._own.variables:
             same = each.host_name and each.host_name == foreign.host_name
-            if same and (_is_extern(each) or _is_extern(foreign)):
+            if same and (is_extern(each) or is_extern(foreign)):
                 return each
         return None
 
@@ -179,7 +179,7 @@ class _Linker:
         return copy
 
 
-def _is_extern(variable: Variable) -> bool:
+def is_extern(variable: Variable) -> bool:
     """Without this, two units that use one name have a variable each."""
     lines = variable.place.file.read_bytes().splitlines()
     return bool(re.search(rb"\b(extern|inline)\b", b"".join(lines[variable.place.line - 1 :][:1])))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ptxcore import Severity
 from ptxcore_frontend.analysis import Analysis, converged
+from ptxcore_frontend.analysis.blocking import blocking_obstacles
 from ptxcore_frontend.ir.expressions import Call, Primitive
 from ptxcore_frontend.ir.program import Function
 from ptxcore_frontend.ir.source import Obstacle
@@ -43,27 +42,14 @@ class _Printer:
         out = print_definitions(self._context)
         for function in sorted(self._printed, key=lambda each: not each.library):
             out.section(self._printed[function])
-        found = [*analysis.program.obstacles, *analysis.obstacles, *self._blocking()]
+        found = [*analysis.program.obstacles, *analysis.obstacles]
+        found += blocking_obstacles(analysis.kernels, self._blocked)
         found += self._clock_reads()
         return DeviceCode(
             text="\n".join(out.lines) + "\n",
             obstacles=tuple(dict.fromkeys(found)),
             kernels=tuple(map(self._kernel, analysis.kernels)),
         )
-
-    def _blocking(self) -> Iterator[Obstacle]:
-        """What stops no kernel is only advice: the port runs as it is."""
-        stopping: set[Obstacle] = set()
-        for kernel in self._analysis.kernels:
-            obstacles = self._blocked.get(kernel, ())
-            stopping.update(obstacles)
-            yield from obstacles
-            if obstacles and all(each.place.file != kernel.place.file for each in obstacles):
-                # The cause may be in another unit, which does not report it.
-                yield _stopped_elsewhere(kernel, obstacles[0])
-        for obstacles in self._blocked.values():
-            idle = (each for each in obstacles if each not in stopping)
-            yield from (replace(each, severity=Severity.ADVICE) for each in idle)
 
     def _clock_reads(self) -> Iterator[Obstacle]:
         def reads_clock(node: Node) -> bool:
@@ -130,12 +116,6 @@ def _recursion(function: Function) -> Obstacle:
         message=f"`{function.source_name}` is recursive, which OpenCL C does not allow",
         help="rewrite it as a loop, with a stack of its own if it needs one",
     )
-
-
-def _stopped_elsewhere(kernel: Function, cause: Obstacle) -> Obstacle:
-    where = f"{cause.place.file.name}:{cause.place.line}"
-    message = f"this kernel is not ported, because of {where}: {cause.message}"
-    return replace(cause, place=kernel.place, construct=kernel.source_name, message=message)
 
 
 def _left_out(function: Function, obstacles: tuple[Obstacle, ...]) -> Lines:
