@@ -97,7 +97,7 @@ def build_ptx(crate, root):
     run(crate, "sh", "ptx.sh", root, "out.ptx")
     if shutil.which("ptxas"):
         run(crate, "ptxas", "-arch=sm_75", "-O0", "out.ptx", "-o", "out.cubin")
-    run(crate, "ptxcore", "check", "out.ptx")
+    assert "divergent-barrier" not in run(crate, "ptxcore", "check", "out.ptx").stdout
     return (crate / "out.ptx").read_text()
 
 
@@ -112,6 +112,9 @@ def test_kernels_on_the_emulator(crate, capsys):
         np.testing.assert_array_equal(rows.to_numpy(), collectives())
         assert cells.to_numpy().tolist() == ATOMICS
         assert module.get_symbol("offsets").to_numpy(np.int32).tolist() == [100, 200]
+        branches, config = module.get_kernel("branches"), LaunchConfig(grid=1, block=8)
+        branches.launch(config, cells, np.int32(1))
+        assert cells.to_numpy().tolist() == [201, 3] + [200] * 6
     assert capsys.readouterr().out == "1 1.50 text -5\n"
 
 

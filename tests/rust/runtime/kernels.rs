@@ -68,3 +68,27 @@ pub unsafe fn atomics(out: *mut i32) {
     gpu::atomic_exch(out.add(6), 0);
 }
 gpu::entry!("atomics", atomics(out: *mut i32));
+
+#[inline(never)]
+fn meet() {
+    gpu::syncthreads();
+}
+
+/// Tempts the optimisers to copy barriers into branches, and can panic in two ways.
+pub unsafe fn branches(out: *mut i32, n: i32) {
+    let t = gpu::thread_idx().x as usize;
+    if t == 0 {
+        *staged() = OFFSETS[n as usize] / n;
+    }
+    meet();
+    if t == 0 {
+        *out = *staged() + 1;
+    } else {
+        *out.add(t) = *staged();
+    }
+    gpu::syncthreads_count(1);
+    if t == 0 {
+        *out.add(1) = 3;
+    }
+}
+gpu::entry!("branches", branches(out: *mut i32, n: i32));

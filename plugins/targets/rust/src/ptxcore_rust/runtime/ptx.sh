@@ -51,7 +51,18 @@ if [ ! -d "$sysroot/lib/rustlib/$target/lib" ]; then
     sysroot=$cache/ready
 fi
 
-# Link-time optimisation brings in what the kernels use of `core`, and no linker is needed.
-"$rustc" --target $target --sysroot "$sysroot" --edition 2021 --crate-name kernels \
+# The threads of a block must meet at one barrier, so neither rustc (JumpThreading) nor LLVM
+# (convergent) may copy a call into both arms of a branch.
+assembly=$("$rustc" --target $target --sysroot "$sysroot" --edition 2021 --crate-name kernels \
     --crate-type cdylib --emit asm -C target-cpu="${ARCH:-sm_75}" -C opt-level=3 -C lto=fat \
-    -C codegen-units=1 -Z unstable-options -o "$2" "$1"
+    -C codegen-units=1 -Z mir-enable-passes=-JumpThreading -C llvm-args=-force-attribute=convergent \
+    -Z 'crate-attr=feature(link_llvm_intrinsics, stdarch_nvptx)' -A internal_features -o - "$1")
+
+# There is no linker. All that kernels call in `core` without inlining it is its panics: these trap.
+printf '%s\n' "$assembly" | awk '
+    /^\.extern \.func [^ ]*4core[^ ]*(panic|_fail)/ { sub(/^\.extern /, ""); in_panic = 1 }
+    in_panic && sub(/;$/, "\n{\n\ttrap;\n}") { in_panic = 0 }
+    /^\.extern \.func/ && !/ vprintf$/ { print "make ptx: no GPU code for " $NF | "cat >&2"; bad = 1 }
+    { print }
+    END { exit bad }
+' >"$2" || { rm -f "$2"; exit 1; }

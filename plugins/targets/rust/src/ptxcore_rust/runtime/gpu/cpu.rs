@@ -100,14 +100,6 @@ pub fn syncthreads_count(predicate: i32) -> i32 {
     block::barrier(predicate != 0)
 }
 
-pub fn syncthreads_and(predicate: i32) -> i32 {
-    (block::barrier(predicate == 0) == 0) as i32
-}
-
-pub fn syncthreads_or(predicate: i32) -> i32 {
-    (block::barrier(predicate != 0) != 0) as i32
-}
-
 pub fn threadfence() {
     fence(SeqCst);
 }

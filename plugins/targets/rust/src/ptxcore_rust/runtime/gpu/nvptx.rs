@@ -119,53 +119,78 @@ macro_rules! instructions {
         }
     )*};
 }
-macro_rules! with_predicate {
-    ($ptx:literal) => {
-        concat!("{{ .reg .pred p; setp.ne.s32 p, {1}, 0; ", $ptx, " }}")
-    };
-}
 instructions! {
-    syncthreads() = "bar.sync 0;";
-    syncthreads_count(predicate: i32 as reg32) -> i32 as reg32 =
-        with_predicate!("bar.red.popc.u32 {0}, 0, p;");
-    syncthreads_and(predicate: i32 as reg32) -> i32 as reg32 =
-        with_predicate!("bar.red.and.pred p, 0, p; selp.s32 {0}, 1, 0, p;");
-    syncthreads_or(predicate: i32 as reg32) -> i32 as reg32 =
-        with_predicate!("bar.red.or.pred p, 0, p; selp.s32 {0}, 1, 0, p;");
     threadfence() = "membar.gl;";
     threadfence_block() = "membar.cta;";
-    syncwarp(mask: u32 as reg32) = "bar.warp.sync {};";
-    ballot_sync(mask: u32 as reg32, predicate: i32 as reg32) -> u32 as reg32 =
-        "{{ .reg .pred p; setp.ne.s32 p, {2}, 0; vote.sync.ballot.b32 {0}, p, {1}; }}";
-    activemask() -> u32 as reg32 = "activemask.b32 {};";
     clock64() -> i64 as reg64 = "mov.u64 {}, %clock64;";
     half_bits_to_float(bits: u16 as reg16) -> f32 as reg32 = "cvt.f32.f16 {}, {};";
     float_to_half_bits(value: f32 as reg32) -> u16 as reg16 = "cvt.rn.f16.f32 {}, {};";
 }
 
+// LLVM may copy assembly into both arms of a branch, so that threads no longer meet at it.
+// It knows not to do that to these.
+extern "C" {
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    fn warp_barrier(mask: u32);
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn ballot(mask: u32, predicate: bool) -> u32;
+    #[link_name = "llvm.nvvm.activemask"]
+    fn active_lanes() -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shuffle_index(mask: u32, value: u32, operand: u32, bounds: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+    fn shuffle_up(mask: u32, value: u32, operand: u32, bounds: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+    fn shuffle_down(mask: u32, value: u32, operand: u32, bounds: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
+    fn shuffle_xor(mask: u32, value: u32, operand: u32, bounds: u32) -> u32;
+}
+
+#[inline(always)]
+pub fn syncthreads() {
+    unsafe { core::arch::nvptx::_syncthreads() }
+}
+
+#[inline(always)]
+pub fn syncthreads_count(predicate: i32) -> i32 {
+    let count;
+    // LLVM's name for this barrier varies by version. `activemask` keeps the assembly in place.
+    activemask();
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.s32 p, {1}, 0; bar.red.popc.u32 {0}, 0, p; }}",
+            out(reg32) count,
+            in(reg32) predicate,
+        );
+    }
+    count
+}
+
+#[inline(always)]
+pub fn syncwarp(mask: u32) {
+    unsafe { warp_barrier(mask) }
+}
+
+#[inline(always)]
+pub fn ballot_sync(mask: u32, predicate: i32) -> u32 {
+    unsafe { ballot(mask, predicate != 0) }
+}
+
+#[inline(always)]
+pub fn activemask() -> u32 {
+    unsafe { active_lanes() }
+}
+
 #[inline(always)]
 pub(super) fn shuffle<T: Word>(kind: Shuffle, mask: u32, value: T, operand: u32, width: u32) -> T {
-    macro_rules! shfl {
-        ($mode:literal, $part:expr, $last_lane:literal) => {{
-            let result: u32;
-            asm!(
-                concat!("shfl.sync.", $mode, ".b32 {}, {}, {}, {}, {};"),
-                out(reg32) result,
-                in(reg32) $part as u32,
-                in(reg32) operand,
-                in(reg32) (32 - width) << 8 | $last_lane,
-                in(reg32) mask,
-            );
-            result as u64
-        }};
-    }
+    let segment = (32 - width) << 8;
     let exchange = |part: u64| unsafe {
-        match kind {
-            Shuffle::Index => shfl!("idx", part, 31),
-            Shuffle::Up => shfl!("up", part, 0),
-            Shuffle::Down => shfl!("down", part, 31),
-            Shuffle::Xor => shfl!("bfly", part, 31),
-        }
+        u64::from(match kind {
+            Shuffle::Index => shuffle_index(mask, part as u32, operand, segment | 31),
+            Shuffle::Up => shuffle_up(mask, part as u32, operand, segment),
+            Shuffle::Down => shuffle_down(mask, part as u32, operand, segment | 31),
+            Shuffle::Xor => shuffle_xor(mask, part as u32, operand, segment | 31),
+        })
     };
     let mut word = exchange(value.to_word());
     if size_of::<T>() == 8 {

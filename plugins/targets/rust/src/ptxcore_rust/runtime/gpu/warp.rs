@@ -1,6 +1,14 @@
 //! Votes and shuffles. `mask` has a bit for each lane that takes part.
 
-use super::backend::{ballot_sync, shuffle};
+use super::backend::{ballot_sync, shuffle, syncthreads_count};
+
+pub fn syncthreads_and(predicate: i32) -> i32 {
+    (syncthreads_count((predicate == 0) as i32) == 0) as i32
+}
+
+pub fn syncthreads_or(predicate: i32) -> i32 {
+    (syncthreads_count(predicate) != 0) as i32
+}
 
 pub fn any_sync(mask: u32, predicate: i32) -> i32 {
     (ballot_sync(mask, predicate) != 0) as i32
