@@ -1,0 +1,53 @@
+"""Prints the declarations of one function's parameters and locals."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_rust.device.liveness import follow_locals
+from ptxcore_rust.device.scope import Scope
+from ptxcore_rust.device.storage import extra_alignment, pointed_to
+
+
+class Declarations:
+    """`function` is reshaped. With `realigned`, arrays may be read as vectors."""
+
+    def __init__(self, function: Function, scope: Scope, *, realigned: bool) -> None:
+        self._scope, self._realigned = scope, realigned
+        self.expressions = scope.expressions(function)
+        self.locals = follow_locals(function)
+
+    def name(self, variable: Variable) -> str:
+        name = self.expressions.name(variable)
+        self._scope.locals.add(name)
+        if variable in self.locals.mentioned or name.startswith("_"):
+            return name
+        return "_" + name.removeprefix("r#")
+
+    def binding(self, variable: Variable) -> str:
+        mutable = self.locals.deferred.get(variable, self.expressions.needs_mut(variable))
+        return f"{'mut ' * mutable}{self.name(variable)}: {self._scope.type_of(variable)}"
+
+    def let(self, variable: Variable, value: ex.Expression | None) -> list[str]:
+        scope, expressions = self._scope, self.expressions
+        if variable in scope.pointers:
+            return []
+        if variable.space == "shared":
+            kind, code = scope.shared(variable)
+            expressions.bind_pointer(variable, name := self.name(variable))
+            return [f"let {name}: {kind} = {code};"]
+        if variable in self.locals.deferred:
+            return [f"let {self.binding(variable)};"]
+        code = (
+            expressions.value(value, variable.type) if value else scope.spelling.zero(variable.type)
+        )
+        align = extra_alignment(variable, realigned=self._realigned)
+        if not align or variable not in self.locals.borrowed:
+            return [f"let {self.binding(variable)} = {code};"]
+        name, wrapper = self.name(variable), scope.wrapper(align)
+        expressions.bind_pointer(variable, name)
+        element = scope.type_of(variable, pointed_to(variable))
+        return [
+            f"let mut {name}: {wrapper}<{scope.type_of(variable)}> = {wrapper}({code});",
+            f"let {name}: *mut {element} = (&raw mut {name}).cast();",
+        ]

@@ -1,0 +1,197 @@
+"""Prints a unit as a Rust module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ptxcore_frontend.analysis import Analysis
+from ptxcore_frontend.analysis.blocking import blocking_obstacles
+from ptxcore_frontend.analysis.converging import with_explicit_warp_syncs
+from ptxcore_frontend.ir.program import Function
+from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_rust.device.code import DeviceCode, Kernel, Static
+from ptxcore_rust.device.crate import Crate
+from ptxcore_rust.device.functions import print_function, print_launcher
+from ptxcore_rust.device.lines import Lines, string
+from ptxcore_rust.device.records import print_record
+from ptxcore_rust.device.scope import ON_CPU, Scope
+from ptxcore_rust.device.statics import print_statics
+
+_ASSUMED_PANICS = (
+    "// rustc also looks for overflows and bad indices in branches that never run.",
+    "#![allow(arithmetic_overflow, unconditional_panic)]",
+)
+
+
+def print_program(
+    analysis: Analysis, module: str, crate: Mapping[str, Analysis] | None = None
+) -> DeviceCode:
+    """`crate` gives each module's unit, in an order that is the same for all of them."""
+    modules = Crate({**(crate or {}), module: analysis})
+    if analysis.implicit_warp_syncs:
+        analysis = with_explicit_warp_syncs(analysis)
+    return _Printer(analysis, module, modules).code()
+
+
+class _Printer:
+    def __init__(self, analysis: Analysis, module: str, crate: Crate) -> None:
+        self._analysis, self._module, self._crate = analysis, module, crate
+        self._scope = scope = Scope(analysis)
+        own = [each for each in analysis.program.functions if not each.library]
+        self._blocked = {each: found for each in own if (found := analysis.blocked(each))}
+        self._own = [each for each in own if each.body or each in self._blocked]
+        self._launchers = {
+            each: scope.names.fresh(f"launch_{each.name}")
+            for each in analysis.kernels
+            if each.body and each not in self._blocked
+        }
+        self._statics = {
+            each: Static(variable=each, symbol=f"rust_{module}_address_of_{each.name}")
+            for each in analysis.program.variables
+            if each.host_name and each.space != "shared"
+        }
+
+    def code(self) -> DeviceCode:
+        analysis = self._analysis
+        blocking = blocking_obstacles(analysis.kernels, self._blocked)
+        found = [*analysis.program.obstacles, *analysis.obstacles, *blocking]
+        return DeviceCode(
+            text=self._text() if self._own or analysis.program.variables else "",
+            obstacles=tuple(dict.fromkeys(found)),
+            kernels=tuple(map(self._kernel, analysis.kernels)),
+            variables=tuple(self._statics.values()),
+        )
+
+    def _kernel(self, function: Function) -> Kernel:
+        reached = self._analysis.needs(function).variables
+        return Kernel(
+            function=function,
+            entry=self._crate.ptx_name(self._module, function.name),
+            symbol=f"rust_{self._module}_launch_{function.name}",
+            variables=tuple(self._statics[each] for each in reached if each in self._statics),
+            blocked=function not in self._launchers,
+        )
+
+    def _text(self) -> str:
+        scope, program = self._scope, self._analysis.program
+        statics = print_statics(self._module, self._crate, scope)
+        functions = Lines()
+        for function in self._own:
+            functions.section(self._function(function))
+        printed = self._analysis.graph.reached(f for f in self._own if f not in self._blocked)
+        for function in printed:
+            if function.library:
+                functions.section(print_function(function, scope))
+        body = Lines()
+        body.section(self._constants())
+        for record in program.records:
+            body.section(print_record(record, scope.spelling))
+        for section in (self._types(), statics, functions, self._c_interface()):
+            body.section(section)
+        out = Lines()
+        if lints := self._naming_lints():
+            out.add("// Names are those of the CUDA source.")
+            out.add(f"#![allow({', '.join(lints)})]")
+        out.lines += _ASSUMED_PANICS
+        if _names_the_runtime(body.lines):
+            out.blank()
+            out.add("use crate::gpu;")
+        out.section(body)
+        return "\n".join(out.lines).rstrip() + "\n"
+
+    def _function(self, function: Function) -> Lines:
+        if function in self._blocked:
+            return _left_out(function, self._blocked[function])
+        out = print_function(function, self._scope)
+        if launcher := self._launchers.get(function):
+            entry = self._kernel(function).entry
+            out.section(print_launcher(function, self._scope, entry=entry, launcher=launcher))
+        return out
+
+    def _constants(self) -> Lines:
+        spelling, expressions, out = self._scope.spelling, self._scope.expressions(None), Lines()
+        for each in self._analysis.program.constants:
+            declared = f"{spelling.name(each)}: {spelling.of(each.type)}"
+            out.item(f"pub const {declared} = {expressions.constant(each)};", each.layout)
+        return out
+
+    def _types(self) -> Lines:
+        out = Lines()
+        for alias, name in self._scope.aliases.items():
+            out.item(f"pub type {name} = {self._scope.spelling.of(alias.type)};", alias.layout)
+        for align, name in self._scope.wrappers.items():
+            out.blank()
+            out.add(f"#[repr(C, align({align}))]")
+            out.add(f"pub struct {name}<T>(pub T);")
+        return out
+
+    def _c_interface(self) -> Lines:
+        out = Lines()
+        if not self._launchers and not self._statics:
+            return out
+        out.add("/// What the C++ host code calls.")
+        out.add(ON_CPU)
+        with out.braced(f"mod {self._scope.names.fresh('c_interface')}"):
+            out.add("use core::ffi::c_void;")
+            if self._launchers:
+                out.add("use crate::gpu;")
+            if any(each.parameters for each in self._launchers):
+                out.blank()
+                head = "unsafe fn argument<T>(arguments: *const *const c_void, index: usize) -> T"
+                with out.braced(head):
+                    out.add("(*arguments.add(index)).cast::<T>().read_unaligned()")
+            for kernel, launcher in self._launchers.items():
+                passed = [f"argument(arguments, {at})" for at in range(len(kernel.parameters))]
+                arguments = f"{'' if passed else '_'}arguments: *const *const c_void"
+                head = f"{self._kernel(kernel).symbol}(config: &gpu::LaunchConfig, {arguments})"
+                call = f"super::{launcher}({', '.join(['*config', *passed])})"
+                _export(f"{head} -> i32", f"gpu::status({call})", out)
+            for variable, static in self._statics.items():
+                name = f"super::{self._scope.spelling.name(variable)}"
+                is_own = self._crate.owner(self._module, variable)[0] == self._module
+                code = f"(&raw mut {name}).cast()" if is_own else f"{name}().cast()"
+                _export(f"{static.symbol}() -> *mut c_void", code, out)
+        return out
+
+    def _naming_lints(self) -> list[str]:
+        scope, program = self._scope, self._analysis.program
+        name = scope.spelling.name
+        fields = [scope.spelling.field(r, each) for r in program.records for each in r.fields]
+        symbols = [self._module, *self._launchers.values()]
+        lower = [*map(name, program.functions), *map(name, scope.pointers), *scope.locals]
+        lower += fields + symbols
+        types = [*map(name, program.records), *scope.aliases.values()]
+        upper = [*map(name, program.constants), *map(name, program.variables)]
+        found = {
+            "non_camel_case_types": any(each[0].islower() or "_" in each for each in types),
+            "non_snake_case": any(
+                each != each.lower() or "__" in each.strip("_") for each in lower
+            ),
+            "non_upper_case_globals": any(each != each.upper() for each in upper),
+        }
+        return [lint for lint, needed in found.items() if needed]
+
+
+def _export(head: str, body: str, out: Lines) -> None:
+    out.blank()
+    out.add("#[no_mangle]")
+    with out.braced(f'unsafe extern "C" fn {head}'):
+        out.add(body)
+
+
+def _names_the_runtime(lines: Iterable[str]) -> bool:
+    code = (re.sub(r'"(?:\\.|[^"\\])*"|//.*', "", line) for line in lines)
+    return any("gpu::" in line for line in code)
+
+
+def _left_out(function: Function, obstacles: Sequence[Obstacle]) -> Lines:
+    """Only a kernel stops the build: a function that none reaches is not missed."""
+    place, out = function.place, Lines()
+    what = f"{function.name} ({place.file.name}:{place.line}) is not ported"
+    causes = [f"{each.place.file.name}:{each.place.line}: {each.message}" for each in obstacles]
+    out.comments(function.layout.above)
+    out.comments(f"// {' '.join(each.split())}" for each in (f"TODO(ptxcore): {what}.", *causes))
+    if function.kernel:
+        out.add(f"compile_error!({string(causes[0])});")
+    return out

@@ -1,0 +1,64 @@
+"""What the printers of one module's items share."""
+
+from __future__ import annotations
+
+import re
+
+from ptxcore_frontend.analysis import Analysis
+from ptxcore_frontend.analysis.names import Names, local_names, module_names
+from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.types import Alias, Array, Pointer, Type
+from ptxcore_rust.device.expressions import Expressions
+from ptxcore_rust.device.spelling import Spelling, identifier
+from ptxcore_rust.device.storage import extra_alignment, pointed_to, realigns
+
+ON_CPU = '#[cfg(not(target_arch = "nvptx64"))]'
+_BUILT_IN = re.compile(r"[iuf](\d+|size)|bool|str|gpu|core|Result")
+
+
+class Scope:
+    def __init__(self, analysis: Analysis) -> None:
+        program = analysis.program
+        self.analysis, self.spelling = analysis, Spelling(program)
+        self.names = Names(module_names(program).union(*map(local_names, program.functions)))
+        self.realigning = {f for f in program.functions if realigns(analysis.graph.nodes(f))}
+        self.pointers: dict[Variable, str] = {}
+        """The module's variables that are reached through a pointer, and the code that gives it."""
+        self.aliases: dict[Alias, str] = {}
+        self.wrappers: dict[int, str] = {}
+        self.locals: set[str] = set()
+
+    def expressions(self, function: Function | None) -> Expressions:
+        expressions = Expressions(self.spelling, function)
+        for variable, code in self.pointers.items():
+            expressions.bind_pointer(variable, code)
+        return expressions
+
+    def type_of(self, variable: Variable, kind: Type | None = None) -> str:
+        """Spelled with the typedef that the declaration names."""
+        kind, alias = kind or variable.type, variable.alias
+        text, inner = self.spelling.of(kind), kind
+        if alias is None or _BUILT_IN.fullmatch(alias.name):
+            return text
+        while inner != alias.type and isinstance(inner, Pointer | Array):
+            inner = inner.to if isinstance(inner, Pointer) else inner.of
+        name, meaning = identifier(alias.name), self.spelling.of(alias.type)
+        if inner != alias.type or name == meaning or meaning not in text:
+            return text
+        self.aliases[alias] = name
+        return re.sub(rf"(?<!\w){re.escape(meaning)}(?!\w)", name, text, count=1)
+
+    def wrapper(self, align: int) -> str:
+        """A generic struct that gives its one field this alignment."""
+        if align not in self.wrappers:
+            self.wrappers[align] = self.names.fresh(f"Aligned{align}")
+        return self.wrappers[align]
+
+    def shared(self, variable: Variable) -> tuple[str, str]:
+        """The type and the code of a pointer to a shared variable."""
+        kind, element = variable.type, self.type_of(variable, pointed_to(variable))
+        if isinstance(kind, Array) and kind.length is None:
+            return f"*mut {element}", "gpu::dynamic_shared()"
+        align = extra_alignment(variable, realigned=bool(self.realigning))
+        code = f"gpu::shared!({self.type_of(variable)}{f', align = {align}' * bool(align)})"
+        return f"*mut {element}", code + ".cast()" * isinstance(kind, Array)
