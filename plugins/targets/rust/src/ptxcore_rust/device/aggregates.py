@@ -6,9 +6,9 @@ import math
 from typing import TYPE_CHECKING
 
 from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import Array, Record
 from ptxcore_rust.device.operators import literal
-from ptxcore_rust.device.spelling import size
 from ptxcore_rust.device.syntax import BLOCK, Text, block
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from ptxcore_frontend.analysis.effects import constant_value
 from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import UINT, Array, Bool, Float, Int, Pointer, Type
 from ptxcore_rust.device.literals import rounded_to, wrapped_to
-from ptxcore_rust.device.spelling import size
 from ptxcore_rust.device.syntax import COMPARISONS, Text, call, cast, infix, method, prefixed
 
 if TYPE_CHECKING:

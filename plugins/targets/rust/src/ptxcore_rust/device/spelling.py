@@ -29,19 +29,6 @@ def identifier(name: str) -> str:
     return f"{name}_" if _KEYWORDS.fullmatch(name) else name
 
 
-def size(kind: Type) -> int:
-    match kind:
-        case Int() | Float():
-            return kind.bits // 8
-        case Pointer():
-            return 8
-        case Array():
-            return size(kind.of) * (kind.length or 0)
-        case Record():
-            return kind.size
-    return 1
-
-
 class Spelling:
     def __init__(self, program: Program) -> None:
         taken = module_names(program)
