@@ -23,6 +23,8 @@ KERNELS = .cargo-build/release/libkernels.a
 """,
     driver="$(CXX) -pthread",
     archive="$(KERNELS)",
+    # If an older LLVM's plugin is installed, `ar` indexes no object that holds Rust's bitcode.
+    copy_archive="objcopy -R .llvmbc -R .llvmcmd",
     rules="""\
 $(KERNELS): Cargo.toml $(shell find src -name '*.rs')
 \t$(CARGO) build $(CARGO_FLAGS) --release --lib --target-dir .cargo-build

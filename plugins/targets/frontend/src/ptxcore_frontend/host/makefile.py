@@ -36,6 +36,7 @@ class Toolchain:
     sources: tuple[str, ...] = (".c", ".cc", ".cpp", ".cxx", ".c++")
     embedded: Callable[[PortedFile], Sequence[str]] = lambda _: ()
     archive: str = ""
+    copy_archive: str = "cp"
     rules: str = ""
     leftovers: str = ""
 
@@ -74,7 +75,7 @@ class _Writer:
         archives = [self.tools.archive] if self.tools.archive else []
         everything = " ".join([*objects.values(), *archives])
         if not mains and archives:
-            merge = f"cp {archives[0]} $@\n\t$(AR) qs $@ $(filter %.o,$^)"
+            merge = f"{self.tools.copy_archive} {archives[0]} $@\n\t$(AR) qs $@ $(filter %.o,$^)"
             return {"libapp.a": f"{everything}\n\t{merge}"}
         if not mains:
             return {"libapp.a": f"{everything}\n\t$(RM) $@\n\t$(AR) rcs $@ $^"}
