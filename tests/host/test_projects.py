@@ -65,6 +65,13 @@ def test_the_idioms_run(port, opencl_runtimes):
 
 
 @pytest.mark.ports
+def test_the_idioms_run_in_rust(rust_port):
+    folder = rust_port(Path(__file__).with_name("idioms"))
+    subprocess.run(["make", "-sC", folder], check=True)
+    assert subprocess.run([folder / "app"], capture_output=True, check=True).stdout == b"PASS\n"
+
+
+@pytest.mark.ports
 def test_a_blocked_kernel_stops_the_program_until_it_is_written(port, opencl_runtimes):
     source = '__global__ void odd() { asm("trap;"); }\nint main() { odd<<<1, 1>>>(); }\n'
     assert port({"k.cu": source}, "-t", "opencl", "--verify") == 1
@@ -85,3 +92,14 @@ def test_reading_the_clock_is_manual_work(port):
     source = "__global__ void k(long *t) {\n  t[0] = clock();\n  t[1] = clock64();\n}\n"
     assert port({"k.cu": source}, "-t", "opencl") == 1
     assert notes("warning") == [("k.cu", 2), ("k.cu", 3)]
+
+
+def test_a_broken_kernel_template_that_only_a_template_launches_is_reported(port):
+    source = """template <int N> __global__ void k(int *p) {
+  __shared__ missing::memory<N> scratch;
+}
+template <int N> void start() { k<N><<<1, 1>>>(nullptr); }
+template void start<3>();
+"""
+    assert port({"k.cu": source}, "-t", "opencl") == 1
+    assert ("k.cu", 2) in notes("warning")

@@ -13,6 +13,7 @@ from ptxcore_frontend.lowering.module import Module
 from ptxcore_frontend.lowering.survey import Survey
 
 _USE = re.compile(rb"\b([A-Za-z_]\w*)\s*[<(]")
+_GIVE_FLAGS = "if a header or a macro is missing, give it with -I or -D"
 
 
 def unresolved(
@@ -22,6 +23,14 @@ def unresolved(
     if module.errors.first is None or not survey.kernel_templates:
         return
     instantiated = {each.spelling for each in survey.roots}
+    for template, (where, fault) in survey.broken_templates:
+        if template not in instantiated:
+            yield Obstacle(
+                place=where,
+                construct="device code",
+                message=f"the kernel `{template}` could not be read: {fault}",
+                help=_GIVE_FLAGS,
+            )
     launchers = _launchers(module, survey)
     reported = set()
     for function in survey.host_functions:
@@ -79,5 +88,5 @@ def _obstacle(module: Module, place: Place, name: str, function: Place) -> Obsta
         place=place,
         construct=name,
         message=f"the template arguments of this use of `{name}` could not be read: {error[1]}",
-        help="if a header or a macro is missing, give it with -I or -D",
+        help=_GIVE_FLAGS,
     )

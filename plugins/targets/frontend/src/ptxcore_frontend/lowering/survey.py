@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.lowering import libclang
+from ptxcore_frontend.lowering.errors import Error
 from ptxcore_frontend.lowering.libclang import Cursor, Kind
 from ptxcore_frontend.lowering.module import Module
 from ptxcore_frontend.lowering.variables import ON_DEVICE
@@ -23,6 +24,7 @@ class Survey:
         self.host_functions: list[Cursor] = []
         self.host_templates: list[Cursor] = []
         self.kernel_templates: set[str] = set()
+        self.broken_templates: list[tuple[str, Error]] = []
         self.device_only: dict[Place, None] = {}
         for each in libclang.declarations(self._sources.parsed.cursor):
             self._visit(each, templated=False)
@@ -49,6 +51,8 @@ class Survey:
         if Kind.CUDAGLOBAL_ATTR in attributes:
             if templated:
                 self.kernel_templates.add(cursor.spelling)
+                if error := self._module.errors.within(self._sources.place(cursor)):
+                    self.broken_templates.append((cursor.spelling, error))
             elif cursor.is_definition():
                 self.roots.append(cursor)
         elif Kind.CUDADEVICE_ATTR in attributes:
