@@ -66,9 +66,11 @@ inline void run(session &held, const void *function, const launch &shape, void *
                            {shape.block.x, shape.block.y, shape.block.z},
                            shape.shared_bytes};
   if (const int code = kernel.run(&config, arguments)) {
-    kernel_fault = static_cast<error>(code);
-    std::fprintf(stderr, "gpurt: kernel %s stopped: %s\n", kernel.name,
-                 get_error_string(kernel_fault));
+    // A ported `assert` prints and then traps, so the two cannot be told apart.
+    require(code == error_assert || code == error_launch_failure, static_cast<error>(code));
+    std::fprintf(stderr, "gpurt: kernel %s failed an assertion, trapped or deadlocked\n",
+                 kernel.name);
+    kernel_fault = error_assert;
   }
 }
 
