@@ -107,3 +107,29 @@ def test_where_other_languages_differ(ptxcore_command, tmp_path):
     output("make", "-C", tmp_path / "out/rust")
     expected = ["1099511627776 32 10000000000  1.50 c text yes   7 100%"]
     assert output(tmp_path / "out/rust/app") == expected
+
+
+def test_shared_volatile_packed_and_temporary_places(tmp_path):
+    text = r"""
+        #include <cstdio>
+        struct Mixed { float a[3]; volatile int flag; };
+        struct __attribute__((packed)) Tight { char c; int a[2]; };
+        __constant__ float table[2][3] = {{1, 2, 3}, {4}};
+        __device__ Mixed made(int n) { return {{1, 2, (float)n}}; }
+        __global__ void run() {
+            __shared__ float tile[4][5];
+            __shared__ volatile int loud[4];
+            __shared__ Mixed mixed;
+            int n = threadIdx.x + 1, k = 0, order[2] = {10, 20};
+            tile[n][n + 1] = 2; loud[n] = 1; loud[n] += 2; mixed.flag = 1; mixed.flag++;
+            atomicAdd(&tile[1][2], 1.f);
+            float (*rows)[5] = tile;
+            const float* row = n ? table[n] : tile[0];
+            Tight tight = {1, {2, 3}};
+            tight.a[n]++;
+            order[k++] += k + 1;
+            printf("%g %d %d %g\n", rows[1][2], loud[1], mixed.flag, *row);
+            printf("%d %g %d\n", tight.a[1], made(7).a[n + 1], order[0]);
+        }
+    """
+    assert from_rust(tmp_path, text) == ["3 3 2 4", "4 7 11"]

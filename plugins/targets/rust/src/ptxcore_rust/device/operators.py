@@ -11,6 +11,7 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import UINT, Array, Bool, Float, Int, Pointer, Type
 from ptxcore_rust.device.literals import rounded_to, wrapped_to
+from ptxcore_rust.device.places import unwidened
 from ptxcore_rust.device.syntax import COMPARISONS, Text, call, cast, infix, method, prefixed
 
 if TYPE_CHECKING:
@@ -119,7 +120,8 @@ def shift_count(count: ex.Expression, printer: Expressions) -> Text:
 
 
 def conversion(value: ex.Cast, printer: Expressions, *, known: bool) -> Text:
-    operand, given, wanted = value.operand, value.operand.type, value.type
+    operand = unwidened(value.operand)
+    given, wanted = operand.type, value.type
     name = printer.spelling.of(wanted)
     if isinstance(given, Array):
         pointer = wanted if isinstance(wanted, Pointer) else Pointer(given.of, const=True)

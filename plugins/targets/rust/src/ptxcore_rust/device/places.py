@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ptxcore_frontend.analysis.effects import constant_value
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Variable
-from ptxcore_frontend.ir.types import Array, Int, Pointer, Record, Type
+from ptxcore_frontend.ir.types import Array, Bool, Int, Pointer, Record, Type
 from ptxcore_rust.device.spelling import Spelling
 from ptxcore_rust.device.syntax import POSTFIX, Text, cast, method, prefixed
 
@@ -28,6 +28,17 @@ def root(place: ex.Expression) -> ex.Expression:
 
 def is_in_memory(place: ex.Expression) -> bool:
     return isinstance(root(place), ex.Use | ex.Deref | ex.Index)
+
+
+def unwidened(value: ex.Expression) -> ex.Expression:
+    """`value` without the promotions to `int`, which cannot change it."""
+    match value:
+        case ex.Cast(type=Int(bits=32, signed=True), operand=inner):
+            if isinstance(inner.type, Bool) or (
+                isinstance(inner.type, Int) and inner.type.bits < 32
+            ):
+                return inner
+    return value
 
 
 def declared_type(value: ex.Expression) -> Type:
@@ -121,7 +132,7 @@ class Places:
                 return self.offset(inner)
             case ex.Number() if count.value >= 0:
                 return Text(str(int(count.value)))
-        return cast(self._printer.text(count), "usize")
+        return cast(self._printer.text(unwidened(count)), "usize")
 
     def _is_immutable(self, whole: ex.Expression) -> bool:
         if not isinstance(whole, ex.Use) or whole.variable in self.pointers:
