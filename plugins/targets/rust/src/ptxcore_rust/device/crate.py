@@ -31,7 +31,7 @@ class Crate:
             self._ptx_names[module, name] = names.fresh(f"{module}_{name}")
 
     def ptx_name(self, module: str, name: str) -> str:
-        """The name of a kernel or variable in the crate's PTX: its own, in the first that has it."""
+        """A kernel's or variable's name in the PTX: its own, in the first module that has it."""
         return self._ptx_names[module, name]
 
     def owner(self, module: str, variable: Variable) -> tuple[str, Variable]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from ptxcore_frontend.analysis.effects import changed
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
+from ptxcore_frontend.ir.types import Array, Pointer
+from ptxcore_frontend.ir.walk import Node, walk
 from ptxcore_rust.device.liveness import follow_locals
 from ptxcore_rust.device.scope import Scope
 from ptxcore_rust.device.storage import extra_alignment, pointed_to
@@ -16,6 +19,8 @@ class Declarations:
         self._scope, self._realigned = scope, realigned
         self.expressions = scope.expressions(function)
         self.locals = follow_locals(function)
+        assert function.body is not None
+        self._only_read = _only_read(list(walk(function.body)))
 
     def name(self, variable: Variable) -> str:
         name = self.expressions.name(variable)
@@ -25,7 +30,8 @@ class Declarations:
         return "_" + name.removeprefix("r#")
 
     def binding(self, variable: Variable) -> str:
-        mutable = self.locals.deferred.get(variable, self.expressions.needs_mut(variable))
+        changes = self.expressions.needs_mut(variable) and variable not in self._only_read
+        mutable = self.locals.deferred.get(variable, changes)
         return f"{'mut ' * mutable}{self.name(variable)}: {self._scope.type_of(variable)}"
 
     def let(self, variable: Variable, value: ex.Expression | None) -> list[str]:
@@ -51,3 +57,18 @@ class Declarations:
             f"let mut {name}: {wrapper}<{scope.type_of(variable)}> = {wrapper}({code});",
             f"let {name}: *mut {element} = (&raw mut {name}).cast();",
         ]
+
+
+def _only_read(nodes: list[Node]) -> set[Variable]:
+    """The variables whose address is taken, but only as a pointer to `const`."""
+    reading: list[Node] = []
+    others: list[Node] = []
+    for node in nodes:
+        match node:
+            case ex.AddressOf(type=Pointer(const=True)):
+                reading.append(node)
+            case ex.Cast(type=Pointer(const=False)) if isinstance(node.operand.type, Array):
+                others.append(ex.AddressOf(type=node.type, place=node.place, operand=node.operand))
+            case _:
+                others.append(node)
+    return set(changed(reading)) - set(changed(others))

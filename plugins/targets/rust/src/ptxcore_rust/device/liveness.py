@@ -11,12 +11,13 @@ from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.types import Array
 from ptxcore_frontend.ir.walk import Node, walk
+from ptxcore_rust.device import places
 from ptxcore_rust.device.control import completes, runs_once, truth
 
 
 @dataclass(eq=False, slots=True)
 class _Point:
-    """Sets of variables are bit masks. `x += 1` only `updates`: rustc takes it for no use of `x`."""
+    """Sets of variables are bit masks. `x += 1` only `updates`: to rustc it is no use of `x`."""
 
     following: list[_Point]
     reads: int = 0
@@ -45,13 +46,10 @@ def follow_locals(function: Function) -> Locals:
     return _Flow(function).locals()
 
 
-def root(place: ex.Expression) -> ex.Use | None:
+def _variable_of(place: ex.Expression) -> ex.Use | None:
     """The variable that a place is, or is a part of."""
-    while isinstance(place, ex.Member) or (
-        isinstance(place, ex.Index) and isinstance(place.base.type, Array)
-    ):
-        place = place.record if isinstance(place, ex.Member) else place.base
-    return place if isinstance(place, ex.Use) else None
+    whole = places.root(place)
+    return whole if isinstance(whole, ex.Use) else None
 
 
 class _Flow:
@@ -116,7 +114,9 @@ class _Flow:
         targets: set[Node] = set()
         for node in walk(expression) if expression else ():
             match node:
-                case ex.Assign(target=target) | ex.Step(target=target) if use := root(target):
+                case ex.Assign(target=target) | ex.Step(target=target) if use := _variable_of(
+                    target
+                ):
                     targets.add(use)
                     mask = self._mask([use.variable])
                     if use is not target or isinstance(node, ex.Step) or node.operator:
@@ -125,7 +125,9 @@ class _Flow:
                         point.sets |= mask
                     else:
                         point.sets_within |= mask
-                case ex.AddressOf(operand=place) | ex.Cast(operand=place) if use := root(place):
+                case ex.AddressOf(operand=place) | ex.Cast(operand=place) if use := _variable_of(
+                    place
+                ):
                     if isinstance(node, ex.AddressOf) or isinstance(place.type, Array):
                         self._found.borrowed.add(use.variable)
                 case ex.Use():

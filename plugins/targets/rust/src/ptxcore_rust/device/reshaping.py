@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 from ptxcore_frontend.analysis import building as b
 from ptxcore_frontend.analysis.effects import changed, has_effects
@@ -17,8 +18,8 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.source import Layout
-from ptxcore_frontend.ir.types import VOID, Void
-from ptxcore_frontend.ir.walk import Node, walk
+from ptxcore_frontend.ir.types import VOID, Pointer, Type, Void
+from ptxcore_frontend.ir.walk import Node, walk, with_children
 from ptxcore_rust.device.control import all_complete, completes, repeats, truth
 
 _NO_RETURN = "// The CUDA source returns no value here."
@@ -26,7 +27,7 @@ _NO_RETURN = "// The CUDA source returns no value here."
 
 def reshaped(function: Function) -> Function:
     assert function.body is not None
-    body = _Reshaper(function).block(function.body)
+    body = _Reshaper(function).block(_with_writable_addresses(function.body))
     statements, used = list(body.statements), mentioned(body)
     if function.returns != VOID and completes(body):
         value = b.zero(function.returns, body.place)
@@ -38,6 +39,24 @@ def reshaped(function: Function) -> Function:
 
 def mentioned(node: Node) -> set[Variable]:
     return {each.variable for each in walk(node) if isinstance(each, ex.Use)}
+
+
+def _with_writable_addresses(node: Any) -> Any:
+    """A constructor writes to a `const` object, which Rust forbids through `&raw const`."""
+
+    def taken_as(value: ex.Expression, wanted: Type) -> ex.Expression:
+        writes = isinstance(wanted, Pointer) and not wanted.const
+        if writes and isinstance(value, ex.AddressOf) and isinstance(value.type, Pointer):
+            return replace(value, type=replace(value.type, const=False))
+        return value
+
+    node = with_children(node, _with_writable_addresses)
+    if isinstance(node, ex.Cast):
+        return replace(node, operand=taken_as(node.operand, node.type))
+    if isinstance(node, ex.Call):
+        wanted = (each.type for each in node.function.parameters)
+        return replace(node, arguments=tuple(map(taken_as, node.arguments, wanted)))
+    return node
 
 
 class _Reshaper:

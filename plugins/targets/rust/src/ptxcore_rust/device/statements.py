@@ -172,16 +172,18 @@ class Statements:
         out, kind = self._out, switch.value.type
         label = self._label("switch", needed=_is_left_early(switch))
         out.comments(switch.layout.above)
-        with self._jumping(f"break {label};", self._continue):
-            with out.braced(f"{label}:") if label else nullcontext():
-                head = f"match {self._expressions.typed(switch.value)}"
-                with out.braced(head, Layout(trailing=switch.layout.trailing)):
-                    for case in sorted(switch.cases, key=lambda each: each.default):
-                        patterns = " | ".join(self._pattern(each, kind) for each in case.labels)
-                        head = f"{'_' if case.default else patterns} =>"
-                        self._braced(head, _body(case), case.layout, last=last)
-                    if not any(case.default for case in switch.cases):
-                        out.add("_ => {}")
+        head = f"match {self._expressions.typed(switch.value)}"
+        with (
+            self._jumping(f"break {label};", self._continue),
+            out.braced(f"{label}:") if label else nullcontext(),
+            out.braced(head, Layout(trailing=switch.layout.trailing)),
+        ):
+            for case in sorted(switch.cases, key=lambda each: each.default):
+                patterns = " | ".join(self._pattern(each, kind) for each in case.labels)
+                arm = f"{'_' if case.default else patterns} =>"
+                self._braced(arm, _body(case), case.layout, last=last)
+            if not any(case.default for case in switch.cases):
+                out.add("_ => {}")
 
     def _pattern(self, label: ex.Expression, kind: Type) -> str:
         if isinstance(label, ex.Named) and label.type == kind:
@@ -197,7 +199,7 @@ class Statements:
 
 def _body(case: st.Case) -> st.Block:
     match case.statements:
-        case (st.Block() as only,):
+        case (st.Block() as only,) if only.braced:
             return only
     return b.block(case.statements, case.place)
 

@@ -45,7 +45,7 @@ def _static(variable: Variable, ptx_name: str, scope: Scope, out: Lines) -> None
         value = scope.spelling.zero(variable.type)
     else:
         value = scope.expressions(None).value(variable.initial, variable.type)
-    if "zeroed" in value and "unsafe" not in value:
+    if "mem::zeroed" in value and "unsafe {" not in value:
         value = f"unsafe {{ {value} }}"
     align = extra_alignment(variable, realigned=bool(scope.realigning))
     if align:

@@ -24,7 +24,7 @@ def realigns(nodes: Iterable[Node]) -> bool:
 
 
 def extra_alignment(variable: Variable, *, realigned: bool) -> int:
-    """Zero if the type's own will do. A GPU's arrays suit vectors by chance, and code relies on it."""
+    """Zero if the type's will do. A GPU's arrays happen to suit vectors, and code relies on it."""
     wanted = variable.align
     if realigned and isinstance(variable.type, Array) and size(variable.type) >= 4:
         wanted = max(wanted, _VECTOR_ALIGNMENT)
