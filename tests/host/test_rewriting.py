@@ -75,7 +75,9 @@ struct S {
   int b;  // cudaFree
 };
 """
-    wanted = '// Licence, \xe9.\n\n#include "gpurt/gpurt.h"\n\nstruct S {\n  int b;  // cudaFree\n};\n'
+    wanted = (
+        '// Licence, \xe9.\n\n#include "gpurt/gpurt.h"\n\nstruct S {\n  int b;  // cudaFree\n};\n'
+    )
     assert ported(mark + source.replace("\n", end))[0] == mark + wanted.replace("\n", end)
 
 
