@@ -10,7 +10,6 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from typing import TYPE_CHECKING, TypeVar
 
 import pluggy
@@ -19,6 +18,7 @@ from ptxcore import hookspecs
 from ptxcore.architecture import Architecture
 from ptxcore.commands import Command, SettingsTable
 from ptxcore.driver.backend import BackendFactory
+from ptxcore.entry_points import Offer, offers
 from ptxcore.errors import PtxcoreError
 from ptxcore.hardware import Assembler, KnownDevice
 from ptxcore.inputs import InputReader, KernelGenerator
@@ -109,34 +109,17 @@ class Plugins:
 def load_plugins() -> Plugins:
     """Load the entry points of the group `ptxcore`. A faulty plugin goes into `failures`."""
     plugins = Plugins()
-    for entry_point in _entry_points():
+    for offer in offers():
         try:
-            plugins = _with_plugin(plugins, entry_point)
+            plugins = _with_plugin(plugins, offer)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
-            failure = PluginFailure(name=entry_point.name, cause=_one_line(error))
+            failure = PluginFailure(name=offer.entry_point.name, cause=_one_line(error))
             plugins = dataclasses.replace(plugins, failures=(*plugins.failures, failure))
     return plugins
 
 
-def _entry_points() -> list[metadata.EntryPoint]:
-    """Each plugin once, and ours first, so that a clash is laid at the newcomer's door."""
-    # A bundled plugin that is also installed by itself appears twice but imports once, and the
-    # separate copy comes first on the import path.
-    found = metadata.entry_points(group=hookspecs.PROJECT)
-    bundled_first = sorted(found, key=lambda entry: _origin(entry)[0] != hookspecs.PROJECT)
-    distinct = {(entry.name, entry.value): entry for entry in bundled_first}
-    # Our plugins are released with the core, and so have its version.
-    ours = metadata.version(hookspecs.PROJECT)
-    return sorted(distinct.values(), key=lambda entry: (_origin(entry)[1] != ours, entry.name))
-
-
-def _origin(entry_point: metadata.EntryPoint) -> tuple[str, str]:
-    fields = entry_point.dist.metadata if entry_point.dist else None
-    return (fields["Name"], fields["Version"]) if fields else ("", "")
-
-
-def _with_plugin(plugins: Plugins, entry_point: metadata.EntryPoint) -> Plugins:
-    distribution, version = _origin(entry_point)
+def _with_plugin(plugins: Plugins, offer: Offer) -> Plugins:
+    entry_point, distribution, version = offer
     for other in plugins.installed:
         if other.name == entry_point.name:
             raise PtxcoreError(f"{distribution} and {other.distribution} both use this name")

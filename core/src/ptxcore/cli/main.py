@@ -7,15 +7,15 @@ import importlib
 import io
 import os
 import sys
-import traceback
 from collections.abc import Container, Sequence
-from importlib import metadata
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from ptxcore.cli.input_options import add_input_options, add_options_of
+from ptxcore.cli.startup import hasten
 from ptxcore.errors import PtxcoreError
 from ptxcore.output.terminal import printable
-from ptxcore.plugins import Plugins, load_plugins
+
+if TYPE_CHECKING:
+    from ptxcore.plugins import Plugins
 
 COMMANDS = {
     "check": "find faults in PTX, CUDA C++ and binaries",
@@ -36,7 +36,9 @@ _PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit status."""
+    """Run the command and return its exit status. With no `argv`, the process is its own."""
+    if argv is None:
+        hasten()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -53,6 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain(str(error))
         return _FAILED
     except Exception:  # noqa: BLE001 - Python's own status, 1, would read as "has findings"
+        import traceback
+
         traceback.print_exc()
         _complain("this is a bug in ptxcore; please report it with the lines above")
         return _FAILED
@@ -62,8 +66,11 @@ def build_parser(
     plugins: Plugins, commands: Container[str] | None = None
 ) -> argparse.ArgumentParser:
     """The parser, with the options of `commands` only, so that the rest are never imported."""
+    from ptxcore.cli.input_options import add_input_options, add_options_of
+    from ptxcore.entry_points import own_version
+
     parser = _Parser(prog="ptxcore", description="Check CUDA kernels with no GPU.")
-    version = f"ptxcore {metadata.version('ptxcore')}"
+    version = f"ptxcore {own_version()}"
     parser.add_argument("-V", "--version", action="version", version=version)
     parser.set_defaults(_plugins=plugins)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -109,6 +116,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _run(argv: Sequence[str]) -> int:
+    from ptxcore.plugins import load_plugins
+
     words = [word for word in argv if not word.startswith("-")]
     plugins = load_plugins()
     faults = [str(failure) for failure in plugins.failures]

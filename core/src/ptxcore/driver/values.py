@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, SupportsIndex
 
 from ptxcore.errors import PtxcoreError
-from ptxcore.jit import JitLog
 from ptxcore.output.terminal import printable
 
 if TYPE_CHECKING:
+    from ptxcore.jit import JitLog
     from ptxcore.report import Report
 
 _TARGET = re.compile(r"sm_[1-9][0-9]{1,3}[af]?")

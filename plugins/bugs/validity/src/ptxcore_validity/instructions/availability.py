@@ -88,7 +88,8 @@ def _against(
         first = min(window.first for window in on_target)
         if version and first <= version:
             last = max(window.last or window.first for window in on_target)
-            message = f"{subject} is not available on {target} after PTX {last}"
+            where = f" on {target}" if target else ""
+            message = f"{subject} is not available{where} after PTX {last}"
             return Problem(UNAVAILABLE_INSTRUCTION, f"{message}, but `.version` is {found}")
         message = f"{subject} needs PTX {first} or later, but `.version` is {found}"
         return Problem(UNAVAILABLE_INSTRUCTION, message, f"write `.version {first}`")
