@@ -169,7 +169,9 @@ rule = Rule("banned", group="house", severity=Severity.WARNING, explanation="Ban
 @rule.on_function
 def check(function, context):
     print("checking in", os.getpid())
-    if function.name == "fatal":
+    fuse = pathlib.Path(__file__).parents[1] / "fuse"
+    if function.name == "fatal" and fuse.exists():
+        fuse.unlink()
         os._exit(9)
     opcode = pathlib.Path(__file__).with_name("opcode.txt").read_text()
     return [Finding(i, "is banned") for i in function.instructions if i.opcode.name == opcode]

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from ptxcore.checking.jobs import BYTES_PER_WORKER
+from ptxcore.checking.crew import BYTES_PER_HELPER
 from ptxcore.output import progress
 
 BODY = (".loc 1 2 3", "div.u32 %r1, %r1, %r1;", "div.u32 %r2, %r1, %r1;", "trap;")
-PADDING = f"/*{' ' * BYTES_PER_WORKER}*/"
+PADDING = f"/*{' ' * BYTES_PER_HELPER}*/"
 
 
 @pytest.fixture
@@ -123,14 +123,6 @@ def test_processes_are_used_only_for_enough_work_and_change_nothing(third_party,
     for number in range(3):
         kernel("trap;", path=f"{number}.ptx", tail=PADDING + " " * number)
     assert run("--jobs=2")[0] == run("--jobs=1")[0]
-
-
-def test_a_worker_that_dies_is_a_failure(banned, kernel):
-    kernel(path="a.ptx", tail=PADDING)
-    kernel(path="b.ptx", tail=PADDING, fatal=[])
-    done = banned(".", "--jobs=2")
-    assert done.returncode == 2
-    assert "b.ptx: not checked: a worker process died" in done.stderr
 
 
 @pytest.mark.parametrize("form", ["json", "full"])

@@ -193,6 +193,7 @@ def test_a_launch_reaches_worker_processes(report, tmp_path, monkeypatch):
     words = shlex.split("check . --no-cache --grid 1 --block 128 --arg u32[128] --arg null")
     alone = report(*words, "--jobs=1")
     monkeypatch.setattr(jobs, "BYTES_PER_WORKER", 1)
+    monkeypatch.setattr("ptxcore.checking.crew.CAN_FORK", False)
     monkeypatch.setattr(jobs, "Runner", None)  # so that only another process can do the work
     assert report(*words, "--jobs=2") == alone
     wrong = {f["path"] for f in alone for each in f["findings"] if each["rule"] == "out-of-bounds"}
@@ -225,3 +226,49 @@ def test_rows_that_set_up_one_mbarrier_alike_do_not_race():
     alike, unlike = (kernel.replace("{}", count) for count in ("64", "%tid.y"))
     assert check_text(alike).ok
     assert "shared-race" in {each.rule for each in check_text(unlike).findings}
+
+
+def with_fixed_block(body, factor):
+    """The kernel has its block's size as a constant."""
+    return ptx(body).replace("mov.u32 %g, %ntid.x;", "").replace("%b, %g, %t", f"%b, {factor}, %t")
+
+
+@pytest.mark.parametrize(
+    ("factor", "second", "lanes"), [(8, 0, 8), (16, 8, 8), (16, 0, None), (64, 8, None)]
+)
+def test_masks_and_indexing_together_name_a_block_of_less_than_a_warp(factor, second, lanes):
+    body = f"add.u32 %r2, %g, {second}; mov.u32 %r1, 255; redux.sync.add.u32 %r0, %r2, %r1;"
+    findings, kernel = check(with_fixed_block(body, factor))
+    assert [each.rule for each in findings][:1] == ([] if lanes else ["warp-sync"])
+    assert ("block 8,1,1 (guessed)" in kernel.assumptions) == bool(lanes)
+
+
+def test_a_kernel_whose_warps_would_share_one_variable_is_for_one_warp():
+    take = "setp.eq.u32 %p0, %lane, 0; @%p0 st.shared.u32 [ticket], %t; bar.warp.sync -1;"
+    take = f".shared .u32 ticket; {take} ld.shared.u32 %r5, [ticket];"
+    findings, kernel = check(exchange("bar.warp.sync -1;", before=take).replace("%t, 32", "%t, 1"))
+    assert not findings
+    assert "block 32,1,1 (guessed)" in kernel.assumptions
+
+
+def test_a_warp_barrier_in_place_of_the_blocks_is_still_a_race():
+    text = exchange("bar.warp.sync -1;").replace("xor.b32 %r3, %t, 32;", "mov.u32 %r3, 0;")
+    assert [each.rule for each in check(text)[0]] == ["shared-race"]
+
+
+def test_a_kernel_that_numbers_its_threads_gets_a_line():
+    sizes = "mov.u32 %r1, %ntid.y; mov.u32 %r2, %ntid.z; mov.u32 %r3, %tid.y; mov.u32 %r4, %tid.z;"
+    text = ptx(sizes).replace("st.global.u32 [%own], %r0;", "")
+    assert "block 256,1,1 (guessed)" in check(text)[1].assumptions
+
+
+@pytest.mark.parametrize(("offset", "rules"), [(-4, ["out-of-bounds"]), (227 * 1024, [])])
+def test_only_the_start_of_guessed_shared_memory_is_known(offset, rules):
+    text = ptx(f"st.shared.u32 [tile+{offset}], 0;", ".extern .shared .align 4 .b32 tile[];")
+    assert [each.rule for each in check(text)[0]] == rules
+
+
+def test_a_static_array_as_large_as_the_guessed_shared_memory_has_an_end(monkeypatch):
+    monkeypatch.setattr("ptxcore_emulator.sampling.trials.GUESSED_SHARED_BYTES", 64)
+    text = ptx(".shared .align 4 .b32 tile[16]; st.shared.u32 [tile+64], 0;")
+    assert [each.rule for each in check(text)[0]] == ["out-of-bounds"]

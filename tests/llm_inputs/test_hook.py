@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from ptxcore import Input, KernelGenerator, KnownLaunch, NamedKernel, Option
-from ptxcore.checking import jobs
 
 PTX = b"""\
 .version 7.0
@@ -86,7 +85,7 @@ def test_the_printed_command_reproduces_the_finding(cli):
 
 
 def test_kernels_are_checked_once_each_beside_files_and_in_workers(cli, monkeypatch):
-    monkeypatch.setattr(jobs, "BYTES_PER_WORKER", 1)
+    monkeypatch.setattr("ptxcore.checking.crew.BYTES_PER_HELPER", 1)
     Path("k.ptx").write_bytes(PTX)
     names = "--kernel other --kernel memset --kernel fill_all"
     files = cli(f"check k.ptx {names} --buffer u32[7] --jobs 2 --bugs-only --json", 1).json["files"]

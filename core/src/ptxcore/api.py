@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, TypeAlias
 from ptxcore.architecture import Architecture
 from ptxcore.checking.batch import Batch
 from ptxcore.checking.inputs import Source, text_of
-from ptxcore.checking.jobs import installed_plugins
+from ptxcore.checking.jobs import NOT_CHECKED, installed_plugins
 from ptxcore.errors import InputError, PtxcoreError
 from ptxcore.ptx import Module, parse
 from ptxcore.report import Report
 from ptxcore.settings import Projects, split_names
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from ptxcore.specs import LaunchSpec, Shape
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -51,20 +53,27 @@ def check(
     args: Iterable[str] | None = None,
     symbols: Iterable[str] | None = None,
     require_coverage: bool | None = None,
+    include: Iterable[_Path] | _Path | None = None,
+    define: Iterable[str] | Mapping[str, object] | None = None,
+    executor: Executor | None = None,
 ) -> Report:
-    """Check PTX files and folders. The options are those of `ptxcore check`.
+    """Check files and folders. The options are those of `ptxcore check`.
 
-    `args` and `symbols` hold what each `--arg` and `--symbol` would.
+    `args` and `symbols` hold what each `--arg` and `--symbol` would, and `include` and `define`
+    what each `-I` and `-D` would. An `executor` is given one task for each module.
     No settings file is read unless `config` names one. Raises InputError for an input that
     cannot be read, and PtxcoreError when anything else keeps the check from being complete.
     """
     if not paths:
         raise InputError("no paths to check")
     launch = _launch(grid, block, shared, args, symbols)
-    batch = _batch(arch, cuda, select, ignore, strict, entry, config, launch, require_coverage)
+    options = _compiler_options(include, define)
+    batch = _batch(
+        arch, cuda, select, ignore, strict, entry, config, launch, require_coverage, options
+    )
     for path in paths:
         batch.add_path(_name_of(path))
-    return _complete(batch.run())
+    return _complete(batch, executor)
 
 
 def check_text(
@@ -84,6 +93,7 @@ def check_text(
     args: Iterable[str] | None = None,
     symbols: Iterable[str] | None = None,
     require_coverage: bool | None = None,
+    executor: Executor | None = None,
 ) -> Report:
     """Like `check`, for PTX in memory. `name` stands for its path in the report."""
     if not isinstance(text, str | bytes | bytearray):
@@ -92,7 +102,7 @@ def check_text(
     batch = _batch(arch, cuda, select, ignore, strict, entry, config, launch, require_coverage)
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
     batch.add_source(Source(name, data))
-    return _complete(batch.run())
+    return _complete(batch, executor)
 
 
 def _name_of(path: _Path) -> str:
@@ -100,6 +110,20 @@ def _name_of(path: _Path) -> str:
     if "\0" in name or ("\n" in name and not os.path.lexists(name)):
         raise InputError("this is not a path; `check_text` and `parse` take PTX text")
     return name
+
+
+def _compiler_options(
+    include: Iterable[_Path] | _Path | None, define: Iterable[str] | Mapping[str, object] | None
+) -> dict[str, list[str]]:
+    folders = [include] if isinstance(include, str | os.PathLike) else include or ()
+    if isinstance(define, Mapping):
+        define = [
+            name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
+            for name, value in define.items()
+        ]
+    macros = [define] if isinstance(define, str) else list(define or ())
+    options = {"--include-path": list(map(os.fspath, folders)), "--define-macro": macros}
+    return {flag: values for flag, values in options.items() if values}
 
 
 def _launch(
@@ -126,6 +150,7 @@ def _batch(
     config: _Path | None,
     launch: LaunchSpec | None,
     require_coverage: bool | None,
+    options: Mapping[str, list[str]] | None = None,
 ) -> Batch:
     overrides = {
         "arch": arch,
@@ -138,12 +163,16 @@ def _batch(
     file = None if config is None else os.fspath(config)
     projects = Projects(overrides, config=file, isolated=file is None)
     entries = () if entry is None else (entry,)
-    return Batch(installed_plugins(), projects, entries=entries, launch=launch)
+    return Batch(installed_plugins(), projects, entries=entries, options=options, launch=launch)
 
 
-def _complete(report: Report) -> Report:
+def _complete(batch: Batch, executor: Executor | None) -> Report:
+    report = batch.run(executor=executor)
     if not report.failures:
         return report
     was_read = {None, *(file.path for file in report.files)}
-    unreadable = any(failure.path not in was_read for failure in report.failures)
+    unreadable = any(
+        failure.path not in was_read and not failure.message.startswith(NOT_CHECKED)
+        for failure in report.failures
+    )
     raise (InputError if unreadable else PtxcoreError)("\n".join(map(str, report.failures)))

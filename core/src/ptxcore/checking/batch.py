@@ -6,15 +6,17 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptxcore.checking import names
 from ptxcore.checking.baseline import Baseline
 from ptxcore.checking.cache import Cache
+from ptxcore.checking.crew import BYTES_PER_HELPER, Crew, Sharing
 from ptxcore.checking.inputs import Source, ptx_files_under
 from ptxcore.checking.jobs import Job, run_jobs
 from ptxcore.checking.plan import Plan, plan_for
@@ -28,8 +30,13 @@ from ptxcore.report import Failure, FileReport, Report
 from ptxcore.settings import Project, Projects
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from ptxcore.commands import Meter
     from ptxcore.specs import LaunchSpec
+
+# The modules of a file, and what kept it from being read.
+_Reading = tuple[Sequence[Source], Sequence[str]]
 
 
 class Batch:
@@ -63,8 +70,21 @@ class Batch:
         self._plans: dict[Project, Plan] = {}
         self._baselines: dict[str, Baseline] = {}
         self._failures = [Failure(message=str(failure)) for failure in plugins.failures]
+        self._read_ahead: dict[str, _Reading] = {}
         self.jobs: list[Job] = []
         self.real_paths: set[str] = set()
+
+    def read_ahead(self, paths: Iterable[str], workers: int) -> None:
+        """Compile or unpack side by side those of the paths that are not PTX, for `add_path`."""
+        first: dict[str, str] = {}
+        for path in paths:
+            if not path.lower().endswith(".ptx") and path != "-" and os.path.isfile(path):
+                first.setdefault(os.path.realpath(path), path)
+        requests = list(map(self._request_for, first.values()))
+        sizes = [BYTES_PER_HELPER] * len(requests)  # the smallest file keeps a compiler busy
+        with Crew(workers) as crew, Sharing(crew, self._read, requests, sizes) as sharing:
+            for index, reading in sharing.results():
+                self._read_ahead[requests[index].path] = reading
 
     def add_path(self, path: str) -> None:
         """Add a file, or the PTX files under a folder."""
@@ -85,18 +105,12 @@ class Batch:
         self.add_source(Source.of(made), replays=True)
 
     def add_source(self, source: Source, *, replays: bool = False) -> None:
-        plan = self._plan_for(source.name)
-        arrays = self._array_digests(source, plan) if self._cache else ()
-        self.jobs.append(Job(source, plan, self._cache, arrays, replays))
+        job = Job(source, self._plan_for(source.name), self._cache, replays=replays)
+        if self._cache:
+            job = dataclasses.replace(job, arrays=self._array_digests(job.array_files()))
+        self.jobs.append(job)
 
-    def _array_digests(self, source: Source, plan: Plan) -> tuple[str, ...]:
-        launches = [plan.launch, *(spec for _, spec in plan.launches)]
-        for known in (each for each in source.launches if each.arguments):
-            from ptxcore.specs import known_spec
-
-            with contextlib.suppress(InputError):  # running the job reports it
-                launches.append(known_spec(known))
-        paths = [path for launch in launches if launch for path in launch.files()]
+    def _array_digests(self, paths: Sequence[str]) -> tuple[str, ...]:
         for path in paths:
             if path not in self._digests:
                 self._digests[path] = _digest_of(path)
@@ -119,12 +133,22 @@ class Batch:
     def fail(self, path: str | None, message: str | None) -> None:
         self._failures.append(Failure(message=message or "cannot be read", path=path))
 
-    def run(self, *, workers: int = 1, on_done: Callable[[Job], None] | None = None) -> Report:
+    def run(
+        self,
+        *,
+        workers: int = 1,
+        executor: Executor | None = None,
+        watch: Callable[[], None] | None = None,
+        on_done: Callable[[Job], None] | None = None,
+    ) -> Report:
+        """An `executor` replaces the local `workers`; `watch` may end the wait for it."""
         outcomes: dict[int, Outcome] = {}
-        for index, outcome in run_jobs(self.jobs, self._plugins, workers):
-            outcomes[index] = outcome
-            if on_done:
-                on_done(self.jobs[index])
+        finishing = run_jobs(self.jobs, self._plugins, workers, executor, watch)
+        with contextlib.closing(finishing):
+            for index, outcome in finishing:
+                outcomes[index] = outcome
+                if on_done:
+                    on_done(self.jobs[index])
         checked = []
         skipped = [skip for plan in self._plans.values() for skip in plan.skipped]
         for index, outcome in sorted(outcomes.items()):
@@ -167,15 +191,22 @@ class Batch:
         if (identity := os.path.realpath(path)) in self.real_paths:
             return
         self.real_paths.add(identity)
-        request = InputRequest(path=path, arch=self._plan_for(path).arch, options=self._options)
+        request = self._request_for(path)
+        sources, causes = self._read_ahead.pop(path, None) or self._read(request)
+        for source in sources:
+            self._files[len(self.jobs)] = request, sources, None
+            self.add_source(source, replays=os.path.isfile(path))
+        for message in causes:
+            self.fail(path, message)
+
+    def _request_for(self, path: str) -> InputRequest:
+        return InputRequest(path=path, arch=self._plan_for(path).arch, options=self._options)
+
+    def _read(self, request: InputRequest) -> _Reading:
         try:
-            sources = sources_of(request, self._plugins.readers.values(), self._cache)
-            for source in sources:
-                self._files[len(self.jobs)] = request, sources, None
-                self.add_source(source, replays=os.path.isfile(path))
+            return sources_of(request, self._plugins.readers.values(), self._cache), ()
         except InputError as error:
-            for message in causes_of(error):
-                self.fail(path, message)
+            return (), causes_of(error)
 
     def _require_work(self, files: Sequence[FileReport]) -> None:
         if not (files or self._failures):

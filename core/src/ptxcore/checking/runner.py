@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from ptxcore.checking import names
+from ptxcore.checking.crew import Crew, Sharing
+from ptxcore.checking.examined import Examined, TreeCodec
 from ptxcore.checking.faults import describe_crash, require_finding
 from ptxcore.checking.folding import fold
 from ptxcore.checking.measuring import Measuring
@@ -44,8 +46,8 @@ class Outcome:
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """A tree is millions of live objects, which the cyclic collector would scan again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # else another thread may be about to resume it
+        gc.disable()
     try:
         yield
     finally:
@@ -56,7 +58,8 @@ def collector_paused() -> Iterator[None]:
 class Runner:
     """One module's run. With `propagate`, a faulty check's exception reaches the caller.
 
-    With `replays`, it looks for a real launch that shows each finding of a trace.
+    With `replays`, it looks for a real launch that shows each finding of a trace. The idle cores
+    of a `crew` take some of the kernels.
     """
 
     def __init__(
@@ -69,7 +72,9 @@ class Runner:
         propagate: bool = False,
         obeys_comments: bool = True,
         replays: bool = False,
+        crew: Crew | None = None,
     ) -> None:
+        self._crew = crew or Crew(1)
         self._module = module
         self._plan = plan
         self._plugins = plugins
@@ -92,6 +97,7 @@ class Runner:
             if plan.entries and not any(names.matches(kernel.name, glob) for glob in plan.entries)
         }
         self._bodies = [f for f in module.functions if f.body and f not in self._unpicked]
+        self._kernels = [each for each in self._bodies if each.is_kernel and each.intact]
         self._found: list[Found] = []
         self._crashes: dict[Rule, str] = {}
         self._skipped: list[SkippedRule] = []
@@ -106,15 +112,13 @@ class Runner:
 
     def _outcome(self, path: str) -> Outcome:
         module = self._module
-        for rule in self._rules:
-            for module_check in rule.module_checks:
-                self._run_check(rule, module_check, module)
         if self._plan.judges:
             self._check_with_traces()
         else:
+            self._check_module()
             self._check_functions(self._rules, self._bodies)
             if self._measuring and self._is_valid():
-                for kernel in (each for each in self._bodies if each.is_kernel and each.intact):
+                for kernel in self._kernels:
                     self._measuring.measure(kernel)
 
         kept, suppressed = self._without_suppressed()
@@ -139,6 +143,11 @@ class Runner:
             ]
         return Outcome(file, tuple(failures), tuple(dict.fromkeys(self._skipped)))
 
+    def _check_module(self) -> None:
+        for rule in self._rules:
+            for module_check in rule.module_checks:
+                self._run_check(rule, module_check, self._module)
+
     def _check_functions(self, rules: list[Rule], functions: list[Function]) -> None:
         # Function by function, so that all rules share its facts before they are dropped.
         for function in functions:
@@ -147,32 +156,84 @@ class Runner:
                     self._run_check(rule, function_check, function)
 
     def _check_with_traces(self) -> None:
-        self._check_functions([r for r in self._rules if r.group == "validity"], self._bodies)
         others = [rule for rule in self._rules if rule.group != "validity"]
-        kernels = [function for function in self._bodies if function.is_kernel]
-        intact = [kernel for kernel in kernels if kernel.intact]
-        if not (intact and self._is_valid()):
-            self._check_functions(others, self._bodies)
-            return
-        from ptxcore.checking.exploring import Explorer
-        from ptxcore.checking.given import given_launches
+        kernels = self._kernels
+        with Sharing(
+            self._crew,
+            lambda kernel: self._examine(kernel, others),
+            kernels,
+            [kernel.body.end - kernel.start if kernel.body else 0 for kernel in kernels],
+            codec=TreeCodec(self._module, self._plugins.rules.values()),
+        ) as sharing:
+            # Helpers start on the hope that the module is valid, and are stopped if it is not.
+            if not (self._module.syntax_errors or self._measuring):
+                sharing.recruit()
+            self._check_module()
+            self._check_functions([r for r in self._rules if r.group == "validity"], self._bodies)
+            if not (kernels and self._is_valid()):
+                examined = {}
+            else:
+                self._started_explorer()
+                examined = dict(sharing.results())
+        for index in sorted(examined):
+            self._adopt(kernels[index], examined[index])
+        self._check_functions(others, [f for f in self._bodies if not (examined and f.is_kernel)])
+        self._found += self._explorer.found if self._explorer else ()
 
-        context, plan = self._context, self._plan
-        given = given_launches(intact, context, plan)
-        self._explorer = explorer = Explorer(
-            context,
-            plan,
-            self._plugins,
-            given,
-            self._judge_crashed,
-            propagate=self._propagate,
-            measuring=self._measuring,
-        )
-        for kernel in intact:
+    def _started_explorer(self) -> Explorer:
+        if self._explorer is None:
+            from ptxcore.checking.exploring import Explorer
+            from ptxcore.checking.given import given_launches
+
+            self._explorer = Explorer(
+                self._context,
+                self._plan,
+                self._plugins,
+                given_launches(self._kernels, self._context, self._plan),
+                self._judge_crashed,
+                propagate=self._propagate,
+                measuring=self._measuring,
+            )
+        return self._explorer
+
+    def _examine(self, kernel: Function, rules: list[Rule]) -> Examined:
+        """Leaves nothing behind, so that neither the order of kernels nor the process matters."""
+        explorer, context, measuring = self._started_explorer(), self._context, self._measuring
+        before = self._found, self._crashes, self._skipped
+        self._found, self._crashes, self._skipped = [], {}, []
+        try:
             explorer.explore(kernel)
-            self._check_functions(others, [kernel])
-        self._check_functions(others, [each for each in self._bodies if not each.is_kernel])
-        self._found += explorer.found
+            self._check_functions(rules, [kernel])
+            return Examined(
+                report=self._reported(kernel),
+                static=self._found,
+                traced=explorer.found,
+                crashes=self._crashes,
+                skipped=self._skipped,
+                tracer_failures=explorer.failures,
+                meter_failures=measuring.failures if measuring else [],
+                executed=context._executed.difference(kernel.instructions),
+                options_read=context._options_read,
+            )
+        finally:
+            self._found, self._crashes, self._skipped = before
+            explorer.found, explorer.failures, context._executed = [], [], set()
+            if measuring:
+                measuring.failures = []
+
+    def _adopt(self, kernel: Function, examined: Examined) -> None:
+        explorer = self._started_explorer()
+        explorer.reports[kernel] = examined.report
+        explorer.found += examined.traced
+        explorer.failures += examined.tracer_failures
+        self._found += examined.static
+        self._skipped += examined.skipped
+        for rule, message in examined.crashes.items():
+            self._crashes.setdefault(rule, message)
+        self._context._executed.update(examined.executed)
+        self._context._options_read.update(examined.options_read)
+        if self._measuring:
+            self._measuring.failures += examined.meter_failures
 
     def _is_valid(self) -> bool:
         """A tracer relies on valid PTX, so this also asks the validity rules that are left out."""

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = groups["rules"].add_argument
     add("--write-baseline", action="store_true", help="record the findings in the baseline")
     add = groups["settings"].add_argument
+    add("--scheduler", metavar="ADDRESS", help="check on the workers of this Dask scheduler")
     add("--show-settings", action="store_true", help="print the settings for PATH, and stop")
     reporting.add_output_options(parser)
 
@@ -30,7 +31,13 @@ def run(arguments: argparse.Namespace, plugins: Plugins) -> int:
         return 0
     if arguments.write_baseline and (arguments.entry or arguments.bugs_only):
         raise PtxcoreError("--write-baseline would lose what --entry or --bugs-only leaves out")
-    return reporting.finish(checker.check(arguments.paths), arguments, plugins)
+    if arguments.scheduler is None:
+        return reporting.finish(checker.check(arguments.paths), arguments, plugins)
+    from ptxcore.checking.cluster import dask_workers
+
+    with dask_workers(arguments.scheduler) as (executor, watch):
+        report = checker._check(arguments.paths, executor=executor, watch=watch)
+    return reporting.finish(report, arguments, plugins)
 
 
 def _show_settings(arguments: argparse.Namespace, projects: Projects) -> None:

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -24,6 +24,8 @@ from ptxcore.output.progress import progress
 from ptxcore.settings import Projects, split_names
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from ptxcore.commands import Meter, SettingsTable
     from ptxcore.plugins import Plugins
     from ptxcore.report import Report, ReportedFinding
@@ -101,6 +103,17 @@ class Checker:
 
         Turn the `cache` off for a meter whose `repr` does not decide its results.
         """
+        return self._check(paths, meter=meter, cache=cache)
+
+    def _check(
+        self,
+        paths: Iterable[str],
+        *,
+        meter: Meter | None = None,
+        cache: bool = True,
+        executor: Executor | None = None,
+        watch: Callable[[], None] | None = None,
+    ) -> Report:
         arguments, plugins = self._arguments, self._plugins
         if not ((paths := dict.fromkeys(paths)) or kernel_names(arguments)):
             raise PtxcoreError(
@@ -121,6 +134,8 @@ class Checker:
         for name, made in generated_inputs(arguments, arch).items():
             batch.add_generated(name, made)
             self._read.update(map(os.path.realpath, made.depends_on))
+        workers = arguments.jobs or available_cores()
+        batch.read_ahead(paths, 1 if executor else workers)  # its threads make a fork unsafe
         for path in paths:
             if path == "-":
                 _add_standard_input(batch, arguments.stdin_filename or "<stdin>")
@@ -132,8 +147,12 @@ class Checker:
             contextlib.redirect_stdout(sys.stderr),  # a plugin's `print` must not spoil the report
             progress(sum(job.source.size for job in batch.jobs)) as advance,
         ):
-            workers = arguments.jobs or available_cores()
-            report = batch.run(workers=workers, on_done=lambda job: advance(job.source.size))
+            report = batch.run(
+                workers=workers,
+                executor=executor,
+                watch=watch,
+                on_done=lambda job: advance(job.source.size),
+            )
         for failure in report.failures[len(plugins.failures) :]:  # `main` has named the plugins
             reporting.complain(failure)
         return report
