@@ -81,3 +81,19 @@ def test_a_folded_float_reads_back_as_itself():
         bits = struct.pack("I", rng.randrange(0x7F800000) | rng.getrandbits(1) << 31)
         text = number(struct.unpack("f", bits)[0], FLOAT).code
         assert struct.pack("f", float(text.removesuffix("f"))) == bits
+
+
+def test_a_variable_template_is_ported_only_if_it_is_constant(tmp_path):
+    path = tmp_path / "unit.cu"
+    path.write_text("""\
+template <typename T> __device__ T total = T(2);
+template <typename T> __device__ constexpr T pi = T(3.5);
+__global__ void adds() { total<int> += 1; }
+__global__ void reads(float *p) { *p = pi<float> + pi<int>; }
+""")
+    code = print_program(analyse(CompilationUnit(path=path.name, origin=path)))
+    assert [(each.construct, each.place.line) for each in code.obstacles] == [
+        ("variable template", 3)
+    ]
+    (reads,) = (kernel for kernel in code.kernels if not kernel.blocked)
+    assert (reads.name, list(reads.variables)) == ("reads", [])

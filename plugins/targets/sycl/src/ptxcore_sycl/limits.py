@@ -27,6 +27,7 @@ _LACKING = {
     "dynamic parallelism",
     "function pointer",
     "virtual function",
+    "variable template",
     "`new`",
     "`delete`",
     "`throw`",

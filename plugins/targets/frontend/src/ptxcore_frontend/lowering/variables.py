@@ -105,11 +105,21 @@ class Variables:
         attributes = self._module.attributes(declaration)
         given = libclang.initializer(declaration)
         if variable.space != "shared":
-            if attributes & ON_DEVICE:
+            # libclang gives no arguments for a variable template's instance, so host code
+            # cannot be made to name it. A constant one needs no name there.
+            is_instance = declaration.kind == Kind.UNEXPOSED_DECL
+            is_constant = variable.const and given is not None
+            if attributes & ON_DEVICE and is_instance and not is_constant:
+                raise RefusalError(
+                    "variable template",
+                    f"`{variable.name}` is a variable template, which cannot be ported",
+                    "declare a plain variable for each instance, or make it `constexpr`",
+                )
+            if attributes & ON_DEVICE and not is_instance:
                 variable.space = "constant" if Kind.CUDACONSTANT_ATTR in attributes else "global"
                 variable.space = "managed" if _is_managed(declaration) else variable.space
                 variable.host_name = host_names.qualified(declaration)
-            elif variable.const and given is not None:
+            elif is_constant:
                 variable.space = "constant"
             elif libclang.has_static_storage(declaration) and not host_names.qualified(declaration):
                 variable.space = "global"
