@@ -71,7 +71,6 @@ _in_system_header = _bind("Location_isInSystemHeader", c_int, _L)
 is_invalid = _bind("isInvalidDeclaration", c_uint, _C)
 has_static_storage = _bind("Cursor_hasVarDeclGlobalStorage", c_int, _C)
 is_extern = _bind("Cursor_hasVarDeclExternalStorage", c_int, _C)
-is_inline_namespace = _bind("Cursor_isInlineNamespace", c_uint, _C)
 
 _visited: list[Cursor] = []
 

@@ -6,6 +6,9 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import INT, Bool, Float, Int, Type
 
+# The functions for a count that may reach the width, where OpenCL C would wrap it.
+SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
+
 
 def without_implicit_cast(value: ex.Expression) -> ex.Expression:
     """Without a conversion that the source left to the language, and that C makes likewise."""

@@ -7,6 +7,7 @@ from ptxcore_frontend.ir.types import Alias
 from ptxcore_opencl.device import literals
 from ptxcore_opencl.device.expressions import Expressions
 from ptxcore_opencl.device.frame import Context, Frame
+from ptxcore_opencl.device.initialisers import initial
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.records import define_records
 from ptxcore_opencl.device.spelling import GLOBAL, attributes
@@ -60,4 +61,4 @@ def _table(variable: Variable, expressions: Expressions) -> str:
     ) + aligned(variable, realigned=bool(spelling.survey.realigning))
     if variable.initial is None:
         return f"{declared};"
-    return f"{declared} = {expressions.initial(variable.initial, variable.type)};"
+    return f"{declared} = {initial(expressions, variable.initial, variable.type)};"

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import dataclasses
-
-from ptxcore_frontend.analysis.effects import has_effects, order_matters
 from ptxcore_frontend.ir import expressions as ex
-from ptxcore_frontend.ir.sizes import gaps, pointee, size
+from ptxcore_frontend.ir.sizes import pointee, size
 from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
-from ptxcore_opencl.device import literals, primitives
+from ptxcore_opencl.device import assignments, literals, primitives
 from ptxcore_opencl.device.conversions import (
+    SHIFTS,
     common_type,
-    converted_to,
     is_narrow,
     without_implicit_cast,
 )
 from ptxcore_opencl.device.frame import Frame, is_null
+from ptxcore_opencl.device.initialisers import initial
 from ptxcore_opencl.device.spelling import GENERIC, LOCAL
 from ptxcore_opencl.device.wrapping import (
-    ASSIGNMENT,
     BREAK,
     CONDITIONAL,
     POSTFIX,
@@ -27,7 +24,6 @@ from ptxcore_opencl.device.wrapping import (
     cast,
     group,
     infix,
-    listed,
     prefixed,
     sequence,
 )
@@ -38,7 +34,6 @@ _INDEX_FUNCTIONS = {
     "blockIdx": "get_group_id",
     "gridDim": "get_num_groups",
 }
-_SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
 
 
 class Expressions:
@@ -72,7 +67,7 @@ class Expressions:
                 return Text(f"{self.text(value.record).within(POSTFIX)}.{field}")
             case ex.Index():
                 base = self.text(value.base).within(POSTFIX)
-                return Text(f"{base}[{self._offset(value.index).code}]")
+                return Text(f"{base}[{self.offset(value.index).code}]")
             case ex.AddressOf():
                 return self._address(value)
             case ex.Unary(operator="!"):
@@ -82,7 +77,7 @@ class Expressions:
             case ex.Binary():
                 return self._binary(value)
             case ex.Assign():
-                return self._assign(value)
+                return assignments.text(value, self)
             case ex.Step():
                 operator, target = "++" if value.delta > 0 else "--", self.text(value.target)
                 if value.postfix:
@@ -93,7 +88,7 @@ class Expressions:
             case ex.Cast():
                 return self._cast(value)
             case ex.Aggregate():
-                code = self.initial(value)
+                code = initial(self, value)
                 return Text(f"({self.spelling.of(value.type)}){code}" if code[0] == "{" else code)
             case ex.Call():
                 return self._call(value)
@@ -136,31 +131,6 @@ class Expressions:
         arms = f"? {then.within(CONDITIONAL + 1)}{BREAK}: {otherwise.within(CONDITIONAL)}"
         return Text(group(f"{test}{BREAK}{arms}"), CONDITIONAL)
 
-    def initial(self, value: ex.Expression, kind: Type | None = None, space: str = GENERIC) -> str:
-        """What follows the `=` of a declaration of the type `kind`."""
-        if isinstance(kind, Array) and isinstance(value, ex.String):
-            return literals.string(value.value)
-        if isinstance(value.type, Array) and not isinstance(value, ex.Aggregate):
-            value = _element_by_element(value, value.type)
-        if not isinstance(value, ex.Aggregate):
-            return self.stored(value, space).within(ASSIGNMENT)
-        if isinstance(value.type, Array):
-            items = [self.initial(item, value.type.of) for item in value.items]
-            return f"{{{listed(items or ['0'])}}}"
-        record = value.type
-        assert isinstance(record, Record)
-        named, items = any(gaps(record)), []
-        for field, item in zip(record.fields, value.items, strict=False):
-            if record.union:
-                field = next((f for f in record.fields if f.type == item.type), field)  # noqa: PLW2901
-            label = f".{self.spelling.field(record, field)} = " * (named or record.union)
-            inner = self.spelling.field_space(record, field)
-            items.append(label + self.initial(item, field.type, inner))
-        if native := self.spelling.survey.native_name(record):
-            zeros = ["0"] * (len(record.fields) - len(items) if items else 1)
-            return f"({native})({listed(items + zeros)})"
-        return f"{{{listed(items or ['0'])}}}"
-
     def _pointer_to(self, place: ex.Expression) -> Text | None:
         """The pointer that `place` is printed as the target of, if any."""
         if isinstance(place, ex.Deref):
@@ -177,11 +147,11 @@ class Expressions:
         if isinstance(place, ex.Use) and place.variable in self.frame.by_pointer:
             return cast(self.spelling.of(value.type, self.frame.space(value)), self.text(place))
         address = prefixed("&", self.text(place))
-        if self._is_byte_for_bool(place):
+        if self.is_byte_for_bool(place):
             return cast(self.spelling.of(value.type, self.frame.space(value)), address)
         return address
 
-    def _is_byte_for_bool(self, place: ex.Expression) -> bool:
+    def is_byte_for_bool(self, place: ex.Expression) -> bool:
         return isinstance(place, ex.Member) and self.spelling.is_stored_as_byte(
             place.record.type, place.field
         )
@@ -192,7 +162,7 @@ class Expressions:
         kind = Pointer(pointer.type.of) if isinstance(pointer.type, Array) else pointer.type
         return cast(self.spelling.of(kind), self.text(pointer))
 
-    def _offset(self, value: ex.Expression) -> Text:
+    def offset(self, value: ex.Expression) -> Text:
         bare = without_implicit_cast(value)
         widened = isinstance(bare.type, Int) and size(bare.type) < size(value.type)
         value = bare if widened else value
@@ -222,68 +192,18 @@ class Expressions:
             return sequence(self.text(left), self.text(right))
         if operator in ("&&", "||"):
             return infix(self.condition(left), operator, self.condition(right))
-        if operator in _SHIFTS:
-            if self._may_shift_out(value.type, right):
-                return call(_SHIFTS[operator], self.exact(left), self.stored(right))
+        if operator in SHIFTS:
+            if self.may_shift_out(value.type, right):
+                return call(SHIFTS[operator], self.exact(left), self.stored(right))
             return infix(self._promoted(left), operator, self._promoted(right))
         if pointee(left.type) and not pointee(right.type):
-            return infix(self.text(left), operator, self._offset(right))
+            return infix(self.text(left), operator, self.offset(right))
         one, other = self._operands(left, right)
         return infix(one, operator, other)
 
-    def _may_shift_out(self, kind: Type, count: ex.Expression) -> bool:
+    def may_shift_out(self, kind: Type, count: ex.Expression) -> bool:
         most = self.frame.bounds.of(count)
         return most is None or most >= 8 * size(kind)
-
-    def _assign(self, value: ex.Assign) -> Text:
-        target, operator = value.target, value.operator
-        if isinstance(target.type, Array):
-            source = value.value
-            count = Text(str(size(target.type)))
-            return call("copy_bytes", self.text(target), self.text(source), count)
-        if order_matters(value):
-            held = self.frame.temporary("value", value.value.type, value.place)
-            return sequence(
-                self.text(_assignment(held, value.value)),
-                self.text(dataclasses.replace(value, value=held)),
-            )
-        if operator and self._must_expand(value):
-            return self._expanded(value)
-        if not operator:
-            source_text = self.stored(value.value, self.frame.space(target))
-        elif isinstance(target.type, Pointer) or operator in _SHIFTS:
-            source_text = self._offset(value.value)
-        else:
-            bare = without_implicit_cast(value.value)
-            same = common_type(target.type, bare.type) == (value.computed_as or value.value.type)
-            source_text = self.text(bare if same else value.value)
-        code = f"{self.text(target).code} {operator}= {source_text.within(ASSIGNMENT)}"
-        return Text(code, ASSIGNMENT)
-
-    def _must_expand(self, value: ex.Assign) -> bool:
-        kind = value.computed_as or value.type
-        if value.operator in _SHIFTS:
-            return self._may_shift_out(kind, value.value)
-        narrows = isinstance(kind, Float) and isinstance(value.type, Int)
-        return narrows or self._is_byte_for_bool(value.target)
-
-    def _expanded(self, value: ex.Assign) -> Text:
-        """`a op= b` as `a = a op b`."""
-        target, place = value.target, value.place
-        if has_effects(target):
-            held = self.frame.temporary("target", Pointer(target.type), place)
-            address = ex.AddressOf(operand=target, type=held.type, place=place)
-            through = ex.Deref(pointer=held, type=target.type, place=place)
-            return sequence(
-                self.text(_assignment(held, address)),
-                self._expanded(dataclasses.replace(value, target=through)),
-            )
-        kind = value.computed_as or value.type
-        left = converted_to(target, kind)
-        result = ex.Binary(
-            operator=value.operator, left=left, right=value.value, type=kind, place=place
-        )
-        return self.text(_assignment(target, converted_to(result, target.type)))
 
     def _cast(self, value: ex.Cast) -> Text:
         operand, kind = value.operand, value.type
@@ -342,14 +262,3 @@ class Expressions:
 def _index(value: ex.ThreadIndex) -> Text:
     """Perhaps a `size_t`."""
     return Text(f"{_INDEX_FUNCTIONS[value.name]}({value.axis})")
-
-
-def _assignment(target: ex.Expression, value: ex.Expression) -> ex.Assign:
-    return ex.Assign(target=target, value=value, type=target.type, place=target.place)
-
-
-def _element_by_element(array: ex.Expression, kind: Array) -> ex.Aggregate:
-    place = array.place
-    indices = (ex.Number(value=each, type=INT, place=place) for each in range(kind.length or 0))
-    items = tuple(ex.Index(base=array, index=each, type=kind.of, place=place) for each in indices)
-    return ex.Aggregate(items=items, type=kind, place=place)

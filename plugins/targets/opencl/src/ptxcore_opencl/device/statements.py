@@ -14,6 +14,7 @@ from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer
 from ptxcore_frontend.ir.walk import walk
 from ptxcore_opencl.device.expressions import Expressions
 from ptxcore_opencl.device.frame import Frame, is_dynamic
+from ptxcore_opencl.device.initialisers import initial
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import LOCAL, attributes
 from ptxcore_opencl.device.wrapping import BREAK, WIDTH, flat, group, listed
@@ -70,7 +71,7 @@ class Statements:
             # `if (leader) first = ...; first = shuffle(first, leader)`.
             scalar = variable.space == "private" and isinstance(kind, Bool | Int | Float | Pointer)
             return f"{declared} = 0" if scalar and frame.has_warp_operations else declared
-        return f"{declared} = {self._expressions.initial(value, kind, space)}"
+        return f"{declared} = {initial(self._expressions, value, kind, space)}"
 
     def _statement(self, statement: st.Statement) -> None:
         out, layout = self.out, statement.layout
@@ -203,7 +204,7 @@ class Statements:
         first, *others = declared
         clauses = [self.declaration(first.variable, first.value)]
         for each in others:
-            value = f" = {self._expressions.initial(each.value)}" if each.value else ""
+            value = f" = {initial(self._expressions, each.value)}" if each.value else ""
             clauses.append(self._frame.name(each.variable) + value)
         return listed(clauses)
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ptxcore_frontend.ir.lines import INDENT
+
 WIDTH = 100
-INDENT = "    "
 
 # Marks in a line's text: a space that may become a line break, and the bounds of a group whose
 # broken lines start in one column.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ptxcore_frontend.analysis.effects import changed
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
@@ -20,7 +22,7 @@ class Declarations:
         self.expressions = scope.expressions(function)
         self.locals = follow_locals(function)
         assert function.body is not None
-        self._only_read = _only_read(list(walk(function.body)))
+        self._written = _written(walk(function.body))
 
     def name(self, variable: Variable) -> str:
         name = self.expressions.name(variable)
@@ -30,8 +32,7 @@ class Declarations:
         return "_" + name.removeprefix("r#")
 
     def binding(self, variable: Variable) -> str:
-        changes = self.expressions.needs_mut(variable) and variable not in self._only_read
-        mutable = self.locals.deferred.get(variable, changes)
+        mutable = self.locals.deferred.get(variable, variable in self._written)
         return f"{'mut ' * mutable}{self.name(variable)}: {self._scope.type_of(variable)}"
 
     def let(self, variable: Variable, value: ex.Expression | None) -> list[str]:
@@ -59,16 +60,15 @@ class Declarations:
         ]
 
 
-def _only_read(nodes: list[Node]) -> set[Variable]:
-    """The variables whose address is taken, but only as a pointer to `const`."""
-    reading: list[Node] = []
-    others: list[Node] = []
+def _written(nodes: Iterable[Node]) -> set[Variable]:
+    """The variables that are assigned to, or pointed to by a pointer that may write."""
+    writing: list[Node] = []
     for node in nodes:
         match node:
             case ex.AddressOf(type=Pointer(const=True)):
-                reading.append(node)
+                pass
             case ex.Cast(type=Pointer(const=False)) if isinstance(node.operand.type, Array):
-                others.append(ex.AddressOf(type=node.type, place=node.place, operand=node.operand))
+                writing.append(ex.AddressOf(type=node.type, place=node.place, operand=node.operand))
             case _:
-                others.append(node)
-    return set(changed(reading)) - set(changed(others))
+                writing.append(node)
+    return set(changed(writing))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ptxcore_frontend.analysis.effects import Bounds, changed, has_effects
+from ptxcore_frontend.analysis.effects import Bounds, has_effects
 from ptxcore_frontend.analysis.uniformity import is_volatile
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Constant, Function, Variable
@@ -11,7 +11,7 @@ from ptxcore_frontend.ir.walk import walk
 from ptxcore_frontend.library import PRIMITIVES
 from ptxcore_rust.device import aggregates, literals, operators, primitives
 from ptxcore_rust.device.assignments import Assignment
-from ptxcore_rust.device.places import Places, declared_type, is_in_memory, root
+from ptxcore_rust.device.places import Places, declared_type, is_in_memory
 from ptxcore_rust.device.spelling import Locals, Spelling
 from ptxcore_rust.device.syntax import BLOCK, Text, block, call, cast, method
 
@@ -28,21 +28,12 @@ class Expressions:
         nodes = list(walk(function.body)) if function and function.body else []
         self.spelling, self.bounds, self.places = spelling, Bounds(nodes), Places(self, spelling)
         self._locals = Locals(spelling, function)
-        self._mutable = set(changed(nodes))
-        for node in nodes:
-            match node:
-                case ex.Cast(type=Pointer(const=False)) if isinstance(node.operand.type, Array):
-                    if isinstance(whole := root(node.operand), ex.Use):
-                        self._mutable.add(whole.variable)
 
     def name(self, variable: Variable) -> str:
         return self._locals.name(variable)
 
     def fresh(self, wanted: str) -> str:
         return self._locals.fresh(wanted)
-
-    def needs_mut(self, variable: Variable) -> bool:
-        return variable in self._mutable
 
     def bind_pointer(self, variable: Variable, code: str) -> None:
         """`code` is a `*mut` to the variable, or to its first element if it is an array."""

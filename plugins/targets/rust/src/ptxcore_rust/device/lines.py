@@ -1,4 +1,4 @@
-"""Collects indented lines, with the source's comments and blank lines."""
+"""Lines of Rust, with the source's comments as Rust's comments and documentation."""
 
 from __future__ import annotations
 
@@ -7,26 +7,15 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from ptxcore_frontend.ir.lines import SourceLines
 from ptxcore_frontend.ir.source import Layout
 
-_INDENT = "    "
 _DOCUMENTS = re.compile(r"///(?!/)|//!|/\*\*(?![*/])|/\*!")
 # A Rust file is UTF-8, and rustc refuses the characters that change the direction of text.
 _REFUSED = re.compile("[\0\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Lines:
-    def __init__(self, depth: int = 0) -> None:
-        self.lines: list[str] = []
-        self._indent = _INDENT * depth
-
-    def add(self, code: str, layout: Layout | None = None) -> None:
-        if layout:
-            self.comments(layout.above)
-        self.lines.append(self._indent + code)
-        if layout:
-            self.trail(layout.trailing)
-
+class Lines(SourceLines):
     def item(self, code: str, layout: Layout, attributes: Iterable[str] = ()) -> None:
         """Adds what Rust lets a doc comment stand above."""
         above = list(layout.above)
@@ -34,7 +23,7 @@ class Lines:
         while first and _DOCUMENTS.match(above[first - 1].lstrip()):
             first -= 1
         self.comments(above[:first])
-        self.lines += [f"{self._indent}///{line}" for c in above[first:] for line in _text(c)]
+        self.lines += [f"{self.indent}///{line}" for c in above[first:] for line in _text(c)]
         for attribute in filter(None, attributes):
             self.add(attribute)
         self.add(code)
@@ -45,31 +34,20 @@ class Lines:
             self.lines[-1] += f" // {text}"
 
     def comments(self, comments: Iterable[str]) -> None:
-        """An empty one is a blank line. All become `//` comments, since Rust's `/*` nests."""
+        """All become `//` comments, since Rust's `/*` nests."""
         for comment in comments:
             if not comment:
                 self.blank()
-            self.lines += [f"{self._indent}//{line}" for line in _text(comment)]
+            self.lines += [f"{self.indent}//{line}" for line in _text(comment)]
 
     def keep(self, layout: Layout) -> None:
         """Keeps the comments of what is not itself printed."""
         self.comments([*layout.above, *filter(None, [layout.trailing])])
 
-    def blank(self) -> None:
-        if self.lines and self.lines[-1] and not self.lines[-1].endswith("{"):
-            self.lines.append("")
-
-    def section(self, other: Lines) -> None:
-        if other.lines:
-            self.blank()
-            self.lines += other.lines
-
     @contextmanager
     def indented(self) -> Iterator[None]:
-        outer = self._indent
-        self._indent += _INDENT
-        yield
-        self._indent = outer
+        with super().indented():
+            yield
         while self.lines and not self.lines[-1]:
             self.lines.pop()
 

@@ -1,0 +1,53 @@
+"""Collects a target's indented lines, with the source's comments and blank lines."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from ptxcore_frontend.ir.source import Layout
+
+INDENT = "    "
+
+
+class SourceLines(ABC):
+    """A target says how its language writes comments."""
+
+    def __init__(self, depth: int = 0) -> None:
+        self.lines: list[str] = []
+        self.indent = INDENT * depth
+
+    @abstractmethod
+    def comments(self, comments: Iterable[str]) -> None:
+        """Adds each on lines of its own. An empty one is a blank line."""
+
+    @abstractmethod
+    def trail(self, comment: str) -> None:
+        """Ends the last line with it, unless it is empty."""
+
+    def laid_out(self, code: str) -> list[str]:
+        return [self.indent + code]
+
+    def add(self, code: str, layout: Layout | None = None) -> None:
+        if layout:
+            self.comments(layout.above)
+        self.lines += self.laid_out(code)
+        if layout:
+            self.trail(layout.trailing)
+
+    def blank(self) -> None:
+        if self.lines and self.lines[-1] and not self.lines[-1].endswith("{"):
+            self.lines.append("")
+
+    def section(self, other: SourceLines) -> None:
+        if other.lines:
+            self.blank()
+            self.lines += other.lines
+
+    @contextmanager
+    def indented(self) -> Iterator[None]:
+        outer = self.indent
+        self.indent += INDENT
+        yield
+        self.indent = outer
