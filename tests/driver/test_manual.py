@@ -1,4 +1,4 @@
-"""The kernels of the conformance suite are real PTX, and the manual's examples run."""
+"""The kernels of the conformance suite are real PTX, and the driver page's examples run."""
 
 import re
 import subprocess

@@ -81,6 +81,32 @@ def test_wheel_built_from_the_sdist(environment, clone, tmp_path, assert_complet
     assert_complete()
 
 
+def test_the_wheel_holds_every_source_file(environment, clone):
+    """Ports are written from headers, tables and Rust files that no import would miss."""
+    environment.run("uv", "build", "--python", sys.executable, "--wheel", clone)
+    (wheel,) = clone.glob("dist/*.whl")
+    shipped = {name.removeprefix("ptxcore_bundled/") for name in zipfile.ZipFile(wheel).namelist()}
+    roots = [clone / "core/src", *clone.glob("plugins/*/*/src")]
+    files = {
+        p.relative_to(root).as_posix() for root in roots for p in root.rglob("*") if p.is_file()
+    }
+    assert "ptxcore_rust/template/Cargo.toml" in files
+    assert not files - shipped
+
+
+def test_the_porting_targets_installed_by_their_folders(environment, clone, repository, tmp_path):
+    targets = ["hip", "opencl", "rust", "sycl"]
+    folders = [clone / "plugins/targets" / name for name in targets]
+    environment.install(clone / "core", f"{clone}/plugins/targets/frontend[port]", *folders)
+    shutil.rmtree(clone)
+    assert sorted(environment.plugins()) == ["frontend", *targets]
+    program = repository / "tests/programs/05_warp_filter.cu"
+    report = environment.ptxcore("port", "-i", program, "-o", "ported")
+    assert sorted(target["name"] for target in report["targets"]) == targets
+    for path in ("hip/ptxcore_hip.h", "opencl/ptxcore.cl", "rust/ptx.sh", "sycl/gpurt/gpurt.h"):
+        assert (tmp_path / "ported" / path).is_file()
+
+
 def test_editable_install_follows_the_checkout(environment, clone, assert_complete):
     environment.install("--editable", clone)
     assert_complete()

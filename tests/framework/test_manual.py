@@ -10,12 +10,14 @@ import sys
 import pytest
 
 import ptxcore
+from ptxcore.testing import findings
 
 
 @pytest.fixture
 def plugin_blocks(repository):
-    """The Python blocks of docs/plugins.md, by the file name in their first line."""
-    page = (repository / "docs/plugins.md").read_text(encoding="utf-8")
+    """The Python blocks of the pages on plugins, by the file name in their first line."""
+    paths = (repository / "docs" / name for name in ("plugins.md", "detectors.md"))
+    page = "".join(path.read_text(encoding="utf-8") for path in paths)
     blocks = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL))
     assert len(blocks) == page.count("```python")
     return blocks
@@ -34,6 +36,65 @@ def test_the_documented_detector_passes_its_documented_test(plugin_blocks, add_p
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
     listing = subprocess.check_output([sys.executable, "-m", "ptxcore", "rules"], cwd=tmp_path)
     assert b"leftover-breakpoint" in listing
+
+
+def test_the_documented_flow_rule_tells_a_loop(plugin_blocks):
+    names = {}
+    exec(plugin_blocks["calls_in_loops.py"] + plugin_blocks["passed_blocks.py"], names)
+    module = ".version 8.0\n.target sm_80\n.func f() { ret; }\n.entry k() { top: call f; %s }"
+    assert findings(names["RULE"], module % "bra top;")
+    assert not findings(names["RULE"], module % "ret;")
+
+    rule = ptxcore.Rule("x", group="x", severity=ptxcore.Severity.ADVICE, explanation="X.")
+
+    @rule.on_function
+    def check(function, context):
+        graph = context.facts(function).graph
+        assert names["passed_blocks"](graph)[graph.exit] == {graph.entry, graph.block_of(0)}
+        yield ptxcore.Finding(function, "solved")
+
+    assert findings(rule, "ret;")
+
+
+def test_the_documented_trace_rule_tells_bytes_from_words(plugin_blocks):
+    names = {}
+    exec(plugin_blocks["byte_stores.py"], names)
+    body = ".reg .b64 %to; ld.param.u64 %to, [out]; st.global.{} [%to], 1;"
+    assert findings(names["RULE"], body.format("u8"))
+    assert not findings(names["RULE"], body.format("u32"))
+
+
+def test_the_documented_backend_conforms(plugin_blocks, add_plugin, tmp_path):
+    add_plugin("small", plugin_blocks["small_gpu.py"])
+    (tmp_path / "test_small_gpu.py").write_text(plugin_blocks["test_small_gpu.py"])
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
+
+
+# Runs the command as if the plugin named first were not installed.
+WITHOUT = """
+import sys
+from ptxcore import plugins
+from ptxcore.cli.main import main
+kept = [offer for offer in plugins.offers() if offer.entry_point.name != sys.argv[1]]
+plugins.offers = lambda: kept
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("block", "replaced", "command", "expected"),
+    [
+        ("lab.py", "toolkit", ["analyze", "--device=lab"], r"Registers +40 physical.*on lab"),
+        ("idle_tracer.py", "emulator", ["check"], "softmax was not tried"),
+    ],
+)
+def test_a_documented_plugin_takes_the_place_of_a_bundled_one(
+    plugin_blocks, add_plugin, repository, block, replaced, command, expected
+):
+    add_plugin("ours", plugin_blocks[block])
+    arguments = [replaced, *command, "--no-cache", repository / "examples/triton/softmax.ptx"]
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT, *arguments], text=True)
+    assert re.search(expected, printed, re.DOTALL), printed
 
 
 def test_the_documented_architecture_can_be_checked_for(
@@ -93,6 +154,8 @@ def test_the_readme_shows_real_output_and_links_every_page(repository, ptxcore_c
     readme = (repository / "README.md").read_text(encoding="utf-8")
     [shown] = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
     assert shown in ptxcore_command("check", "examples", "--no-cache", cwd=repository).stdout
+    [code] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    exec(code, {"ptx": (repository / "examples/kernels/reduce.ptx").read_text()})
     pages = {f"docs/{page.name}" for page in repository.glob("docs/*.md")}
     assert set(re.findall(r"\((docs/[\w-]+\.md)", readme)) == pages
 
