@@ -272,3 +272,32 @@ def test_a_static_array_as_large_as_the_guessed_shared_memory_has_an_end(monkeyp
     monkeypatch.setattr("ptxcore_emulator.sampling.trials.GUESSED_SHARED_BYTES", 64)
     text = ptx(".shared .align 4 .b32 tile[16]; st.shared.u32 [tile+64], 0;")
     assert [each.rule for each in check(text)[0]] == ["out-of-bounds"]
+
+
+def test_the_strides_of_a_tiling_name_an_unusual_block():
+    """Six threads by eight, and each reads the slot that mirrors its own."""
+    flat = "mov.u32 %r4, %tid.y; mad.lo.u32 %t, %r4, 6, %t; mad.lo.u32 %g, %b, 48, %t;"
+    mirror = "sub.u32 %r3, 47, %t; mad.lo.u32 %r3, %r3, 4, %r1; ld.shared.u32 %r0, [%r3];"
+    text = exchange(slots=48, before=f"{flat} mad.wide.u32 %own, %g, 4, %out; {OWN}")
+    text = text.replace(NEIGHBOUR, mirror)
+    findings, kernel = check(text)
+    assert not findings
+    assert "block 6,8,1 (guessed)" in kernel.assumptions
+
+
+@pytest.mark.parametrize(
+    ("stride", "rules"),
+    [("div.u32 %r1, %r9, %r8;", []), ("mad.lo.u32 %r1, %r9, 4, 1;", ["misaligned-access"])],
+)
+def test_a_quotient_of_arguments_is_not_taken_to_be_odd(stride, rules):
+    row = "mad.wide.u32 %d0, %r1, 4, %in; ld.global.v2.u32 {%r0, %r2}, [%d0];"
+    text = counted(ptx(f"ld.param.u32 %r8, [m]; {stride} {row}"))
+    text = text.replace(".u32 n)", ".u32 n, .param .u32 m)")
+    assert [each.rule for each in check(text)[0]] == rules
+
+
+def test_a_fault_of_every_shape_is_shown_with_the_width_of_the_tile():
+    column = "mov.u32 %r4, %tid.y; mad.lo.u32 %r5, %b, 8, %t;"
+    body = f".shared .u32 cell; {column} st.shared.u32 [cell], %r4;"
+    [finding], _ = check(ptx(body).replace("st.global.u32 [%own], %r0;", ""))
+    assert "block 8,8,1 (guessed)" in finding.witness.launch

@@ -144,7 +144,7 @@ def test_a_drivers_own_fault_is_a_finding(run, kernel, plugins):
 
 def test_the_triton_example_and_its_page(run, repository):
     ptx = repository / "examples/triton/softmax.ptx"
-    assert [finding.rule for finding in ptxcore.check(ptx).findings] == ["index-overflow"]
+    assert not ptxcore.check(ptx).findings
     done = run("--grid 4 --arg f32[4,100]=random --arg f32[4,100] --arg i32:100 --save .", ptx)
     assert done.status == 0
     weights = np.exp(np.load("arg0.npy").astype("f8"))

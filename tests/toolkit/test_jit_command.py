@@ -25,6 +25,12 @@ def test_an_error_is_shown_on_the_users_file(cli, write, ptx):
 
 
 @pytest.mark.toolkit
+@pytest.mark.parametrize("arch", ["89", "8.9", "compute_89"])
+def test_an_architecture_is_spelt_as_for_check(cli, write, ptx, arch):
+    assert cli("jit", write("k.ptx", ptx()), "--arch", arch, "--json").json["arch"] == "sm_89"
+
+
+@pytest.mark.toolkit
 @pytest.mark.parametrize("start", ["\ufeff", "junk "])
 def test_ptxas_sees_the_file_as_it_is(cli, write, ptx, start):
     write("k.ptx", start + ptx())
@@ -42,7 +48,7 @@ def test_a_backend_is_named(cli, write, ptx, monkeypatch, body, status):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--backend=nonesuch", "--arch=80", "--max-registers=0", "--compile-timeout=soon"]
+    "flag", ["--backend=nonesuch", "--arch=ampere", "--max-registers=0", "--compile-timeout=soon"]
 )
 def test_a_bad_choice_is_refused_and_nothing_stands_in(cli, write, ptx, flag):
     result = cli("jit", write("k.ptx", ptx()), flag)

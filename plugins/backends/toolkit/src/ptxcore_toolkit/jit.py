@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +39,8 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _run(arguments: Namespace) -> int:
+    if number := re.fullmatch(r"(?:sm|compute_)?(\d+)\.?(\d[af]?)", arguments.arch or ""):
+        arguments.arch = "sm_" + "".join(number.groups())
     path, ptx, module = _input(arguments)
     result = _compile(arguments, ptx, module)
     if arguments.json:

@@ -52,7 +52,7 @@ def _check_dynamic_shared(module: Module, context: Context) -> Iterator[Finding]
 
 
 def _claims(request: InputRequest) -> bool:
-    if not request.path.endswith(".ptx"):
+    if not request.path.lower().endswith(".ptx"):
         return False
     metadata = Path(request.path).with_suffix(".json")
     # Any tool may keep a JSON file of the same name. Triton's cache also has an index.

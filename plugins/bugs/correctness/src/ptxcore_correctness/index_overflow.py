@@ -25,7 +25,7 @@ _EXAMPLE = """\
 .reg .b64 %base, %offset;
 ld.param.u64 %base, [table];
 ld.param.u32 %size, [row_bytes];
-mov.u32 %row, %ctaid.x;
+ld.global.u32 %row, [%base];
 {}
 add.s64 %base, %base, %offset;
 st.global.u8 [%base], 0;
@@ -38,15 +38,19 @@ RULE = Rule(
     explanation="""\
 An offset is multiplied in 32 bits and only then widened into an address.
 
-A block's index, or an index from memory, times an argument passes 2^31 once an array is large, as
-an embedding table or a batch of activations can be. The product wraps, and the access goes to the
-wrong place. Widen a factor first: `(size_t)row * width`. A product that the kernel compares with a
-bound, and a factor that is masked or has fewer than 32 bits, are not reported.
+An index from memory times an argument passes 2^31 once an array is large, as an embedding table can
+be. The product wraps, and the access goes to the wrong place. Widen a factor first:
+`(size_t)row * width`. A block's index counts too if the kernel computes another such product in 64
+bits, and so expects large arrays. A product that the kernel compares with a bound, and a factor
+that is masked or has fewer than 32 bits, are not reported.
 """,
     bad=_EXAMPLE.format("mul.lo.s32 %start, %row, %size;\ncvt.s64.s32 %offset, %start;"),
     good=_EXAMPLE.format("mul.wide.s32 %offset, %row, %size;"),
 )
 _PRODUCTS = frozenset({"mul.lo.s32", "mul.lo.u32", "mad.lo.s32", "mad.lo.u32"})
+_WIDE_PRODUCTS = tuple(
+    f"{name}.{form}" for name in ("mul", "mad") for form in ("wide", "lo.s64", "lo.u64")
+)
 _WORDS = (("s32",), ("u32",), ("b32",))
 _MAX_INGREDIENTS = 24
 
@@ -58,6 +62,8 @@ def check(function: Function, context: Context) -> Iterator[Finding]:
         return
     instructions = function.instructions
     products = [index for index, each in enumerate(instructions) if each.opcode.text in _PRODUCTS]
+    # Most kernels index by block in 32 bits throughout, and are never given a larger array.
+    expects_large = bool(products) and any(map(_is_wide_product, instructions))
     for index in products:
         product = instructions[index]
         factors = product.operands[1:3]
@@ -67,7 +73,7 @@ def check(function: Function, context: Context) -> Iterator[Finding]:
         for size, position in (factors, factors[::-1]):
             if not (isinstance(position, Register) and _is_size(facts, maker(facts, size, index))):
                 continue
-            kind = _kind_of_index(facts, position, index)
+            kind = _kind_of_index(facts, position, index, by_block=expects_large)
             if kind and (access := _unbounded_access(facts, index)):
                 yield Finding(
                     product,
@@ -77,6 +83,13 @@ def check(function: Function, context: Context) -> Iterator[Finding]:
                     cause=RULE.id,
                 )
                 break
+
+
+def _is_wide_product(instruction: Instruction) -> bool:
+    """Of two variables; a constant factor is only the size of an element."""
+    return instruction.opcode.text.startswith(_WIDE_PRODUCTS) and all(
+        type(factor) is Register for factor in instruction.operands[1:3]
+    )
 
 
 def _is_size(facts: Facts, index: int | None, *, nested: bool = False) -> bool:
@@ -90,7 +103,7 @@ def _is_size(facts: Facts, index: int | None, *, nested: bool = False) -> bool:
     return instruction.opcode.types in _WORDS and loads_parameter(facts.function, instruction)
 
 
-def _kind_of_index(facts: Facts, register: Register, index: int) -> str | None:
+def _kind_of_index(facts: Facts, register: Register, index: int, *, by_block: bool) -> str | None:
     """What makes a factor grow with the problem, if anything does."""
     values = [value_at(facts, register, index)]
     for value in itertools.islice(values, _MAX_INGREDIENTS):
@@ -98,7 +111,7 @@ def _kind_of_index(facts: Facts, register: Register, index: int) -> str | None:
         if isinstance(definition, int):
             instruction = facts.function.instructions[definition]
             opcode = instruction.opcode
-            if special_name(instruction) == "%ctaid":
+            if by_block and special_name(instruction) == "%ctaid":
                 return "a block's index"
             if opcode.name == "ld" and opcode.spaces == ("global",) and opcode.types in _WORDS:
                 return "a loaded index"

@@ -17,6 +17,7 @@ from ptxcore.trace import WARP_SIZE, Exploration, TracedFinding, TraceRequest
 from ptxcore_emulator.sampling.coverage import assumptions
 from ptxcore_emulator.sampling.replays import described, replays
 from ptxcore_emulator.sampling.shapes import MOST_THREADS, Shape, blocks_for
+from ptxcore_emulator.sampling.strides import tiled_shape
 from ptxcore_emulator.sampling.trials import Found, Trial, Trials
 
 # A multiple of every usual tile, so that it meets the preconditions that kernels do not state.
@@ -57,10 +58,22 @@ class _Verdict:
         return all(len({thread.block for thread in each.threads}) <= 1 for each in witnesses)
 
     @property
-    def weight(self) -> tuple[bool, bool, bool, int]:
+    def warps_collide(self) -> bool:
+        """Two warps make the same shared store, as if each had the block to itself."""
+        return any(
+            each.rule.id == "shared-race"
+            and each.finding.witness is not None
+            and each.finding.related[0].at is each.finding.at
+            and len({one.thread[0] % WARP_SIZE for one in each.finding.witness.threads}) == 1
+            for each in self.found
+        )
+
+    def weight(self, tile_width: int) -> tuple[bool, bool, bool, bool, int]:
         kinds = {(each.rule.id, each.finding.at.start) for each in self.found}
         odd = self.threads <= WARP_SIZE or self.threads % WARP_SIZE != 0
-        return not self.found, odd, not self.fits, len(kinds)
+        width, height, _ = self.trial.launch.block
+        off_tile = tile_width > 1 and not (width == tile_width and height > 1)
+        return not self.found, odd, not self.fits, off_tile, len(kinds)
 
 
 def explore(request: TraceRequest) -> Exploration:
@@ -105,7 +118,8 @@ def _best(trials: Trials) -> _Verdict:
         if not (verdict.found or verdict.is_refused):
             return verdict
         verdicts.append(verdict)
-    return min(verdicts, key=lambda each: each.weight)
+    tile_width = tiled_shape(trials.facts.function)[0] if trials.survey.reads("%tid.y") else 1
+    return min(verdicts, key=lambda each: each.weight(tile_width))
 
 
 def _is_weak_excuse(trials: Trials, clean: _Verdict, others: list[_Verdict]) -> bool:
@@ -115,6 +129,9 @@ def _is_weak_excuse(trials: Trials, clean: _Verdict, others: list[_Verdict]) -> 
     if clean.threads == MOST_THREADS and trials.survey.reads("%ntid"):
         return True
     survey, record = trials.survey, clean.trial.record
+    only_warps_meet = survey.uses("bar.warp.sync") and not survey.barriers
+    if only_warps_meet and clean.threads == WARP_SIZE and any(e.warps_collide for e in others):
+        return False
     fitting = [each for each in others if each.fits and each.found]
     if not survey.reads("%ntid"):
         # The kernel was compiled for one shape, which uses all its axes and fills its outputs.

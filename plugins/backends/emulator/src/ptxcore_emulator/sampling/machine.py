@@ -88,6 +88,9 @@ class SampleMachine(Machine):
 
     def overran(self, storage: Storage, offsets: Array, mask: Array) -> None:
         self._overrun = int((np.abs(offsets) * mask).max())
+        dynamic = self.spaces.placed("dynamic") if "shared" in self.launch.guessed else None
+        past_dynamic = bool(dynamic and dynamic[1] is storage) and at(offsets, *first(mask)) >= 0
+        self.run.overran_guess = storage.region.size_bytes is None or past_dynamic
 
     def steer(self, group: Group, condition: Value, target: Block) -> Value:
         taint, frame = condition.taint, group.registers.frame

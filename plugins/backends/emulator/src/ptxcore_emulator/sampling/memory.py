@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 SAMPLE = Taint.DATA | Taint.RAW
 _TABLE_BITS = 12
-_GOLDEN_RATIO = np.int64(0x1E37_79B9_7F4A_7C15)
+_GOLDEN_RATIO = np.array(0x1E37_79B9_7F4A_7C15)
+_SPARE_BITS = np.array(64 - _TABLE_BITS)
 # Small numbers serve as counts and indices without sending a kernel far astray.
 _SMALL = 63
 # Reading an initializer is slow, and a large table is as good as any other data.
@@ -38,10 +39,10 @@ class Samples(Storage):
         self.region = region
         self.size = MAX_ALLOCATION_BYTES if region.size_bytes is None else region.size_bytes
         self._wide = wide
-        self._salt = zlib.crc32(region.name.encode())
+        self._salt = np.array(zlib.crc32(region.name.encode()))
 
     def gather(self, index: Array, size: int, unit: int | None = None) -> Array:
-        rows = (index + self._salt) * _GOLDEN_RATIO >> 64 - _TABLE_BITS
+        rows = (index + self._salt) * _GOLDEN_RATIO >> _SPARE_BITS
         samples: Array = _table(size, min(unit or size, 8), self._wide).take(rows)
         return samples
 

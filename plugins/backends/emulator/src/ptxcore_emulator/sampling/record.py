@@ -36,6 +36,7 @@ class Record:
     steered_by_arguments: set[Block] = field(default_factory=set)
     branch_taints: int = 0
     indexes_by_masked_data: bool = False
+    divides_guesses: bool = False
     # Threads synchronise under a condition that other integers could make them disagree on.
     may_part: bool = False
 

@@ -61,6 +61,8 @@ class SampleRun(Run):
         self.record = Record()
         self.ending: Fault | None = None
         self.out_of_steps = False
+        # Whether the latest overrun only left memory whose size nobody gave.
+        self.overran_guess = False
         self.faults: list[Fault] = []
         self._forks = forks
         # Of a large grid, the first blocks show the collisions and the last one the ragged end.
@@ -88,11 +90,15 @@ class SampleRun(Run):
         for fault in self.faults:
             if fault.rule == "out-of-bounds" and self._rests_on_guessed_bound(fault):
                 fault.taint |= Taint.ARGUMENT
+            by_quotient = self.record.divides_guesses and fault.taint & Taint.ARGUMENT
+            if fault.rule == "misaligned-access" and by_quotient:
+                fault.taint |= Taint.DATA  # no trial gives such a stride a likely value
             self.emit(fault)
 
     def report(self, fault: Fault, error: str | None, stop: bool) -> None:
         """Faults wait for the end, when it is known whether an overrun went on growing."""
-        if self.is_new(fault) and not self._is_past_guessed_size(fault):
+        past_guessed_size = fault.rule == "out-of-bounds" and fault.region and self.overran_guess
+        if self.is_new(fault) and not past_guessed_size:
             self.faults.append(fault)
             certain = not (fault.taint or fault.path_taint & ~Taint.ARGUMENT)
             shared = fault.region is not None and fault.region.space == "shared"
@@ -111,13 +117,3 @@ class SampleRun(Run):
         # A bound that was loaded may be anything, so only a slip by one element is the kernel's.
         far = fault.path_taint & Taint.RAW and not self.record.overruns_by_one(region)
         return bool(far) or self.record.overruns_grow(region)
-
-    def _is_past_guessed_size(self, fault: Fault) -> bool:
-        region = fault.region
-        if fault.rule != "out-of-bounds" or region is None:
-            return False
-        dynamic = region.space == "shared" and region.size_bytes == self.launch.dynamic_shared_bytes
-        below = "-" in (fault.address or "")
-        return region.size_bytes is None or (
-            dynamic and "shared" in self.launch.guessed and not below
-        )

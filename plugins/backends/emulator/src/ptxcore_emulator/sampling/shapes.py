@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator
 
 from ptxcore.flow import Facts
-from ptxcore.ptx import Integer, SpecialRegister
 from ptxcore.trace import WARP_SIZE
+from ptxcore_emulator.sampling.strides import block_factors, part_of_warp, tiled_shape
 from ptxcore_emulator.sampling.survey import Survey
 
 Shape = tuple[int, int, int]
@@ -25,8 +25,12 @@ def blocks_for(facts: Facts, survey: Survey) -> Iterator[Shape]:
     if not (survey.reads("%tid", "%ntid", "%lane", "%warpid") or survey.synchronises):
         yield 1, 1, 1  # it cannot tell its threads apart, so it was written for one
         return
+    if not survey.reads("%ntid", "%tid.y", "%tid.z") and (lanes := part_of_warp(facts.function)):
+        yield lanes, 1, 1
+        return
     shapes = _BOXES * survey.reads("%tid.z") + _PLANES * survey.reads("%tid.y", "%tid.z")
-    if survey.reads("%tid.z") and survey.reads("%ntid.y") and not survey.reads("%ntid.z"):
+    has_depth = survey.reads("%ntid.z") and survey.reads("%ctaid.z")
+    if survey.reads("%tid.z") and survey.reads("%ntid.y") and not has_depth:
         shapes = [*_LINES, *shapes]  # it numbers its threads, as cooperative groups do
     if directive:
         shapes = [shape for shape in shapes if math.prod(shape) == most] + [(most, 1, 1), *shapes]
@@ -54,18 +58,12 @@ def grid_for(survey: Survey) -> Shape:
 
 def _lazily(usual: list[Shape], facts: Facts) -> Iterator[Shape]:
     yield from usual
+    tiled = tiled_shape(facts.function)
+    if tiled[1:] != (1, 1) and math.prod(tiled) >= WARP_SIZE:
+        yield tiled
     # An unusual size shows as the factor of the block's index, or as the length of an array.
-    kernel = facts.function
-    indices, sizes = set(), []
-    for instruction in kernel.instructions:
-        operands = instruction.operands
-        if instruction.opcode.name == "mov" and operands[1] == SpecialRegister("%ctaid", "x"):
-            indices.add(operands[0])
-        elif instruction.opcode.name in ("mul", "mad") and operands[1] in indices:
-            sizes += [operands[2].value] if isinstance(operands[2], Integer) else []
-        elif instruction.opcode.name == "shl" and operands[1] in indices:
-            sizes += [1 << operands[2].value % 32] if isinstance(operands[2], Integer) else []
-    for variable in kernel.variables:
+    sizes = block_factors(facts.function)
+    for variable in facts.function.variables:
         if variable.space == "shared":
             sizes += [variable.size_bytes // 4, variable.size_bytes // 4 * WARP_SIZE]
     unusual = set(range(2, MOST_THREADS)) - {size for size, _, _ in _LINES}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import typing
 import zlib
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ptxcore.ptx import Instruction, Integer, Opcode, Register
 from ptxcore.trace import Taint
-from ptxcore_emulator.engine.arrays import cast, scalar
+from ptxcore_emulator.engine.arrays import cast
 from ptxcore_emulator.engine.doubts import carried
 from ptxcore_emulator.engine.operands import source
 from ptxcore_emulator.engine.values import Value
@@ -20,6 +21,7 @@ from ptxcore_emulator.semantics.forms import Array
 if TYPE_CHECKING:
     from ptxcore_emulator.engine.code import Code, Step
     from ptxcore_emulator.engine.groups import Group
+    from ptxcore_emulator.sampling.run import SampleRun
 
 _ARITHMETIC = frozenset("add sub mul fma mad div rcp sqrt rsqrt ex2 lg2 sin cos tanh".split())
 # The type, the bits that vary, and those that are set: either sign, from 0.5 up to 2.
@@ -48,6 +50,8 @@ def decode_for_samples(code: Code, index: int) -> Step:
         step = decode(code, index)
         if plain and type(operands[-1]) is Integer and _confines(instruction, operands[-1].value):
             step = _confined(step, operands[0])
+        elif plain and opcode.name == "div":
+            step = _noting_quotient(step, instruction)
     code.steps[index] = step
     return step
 
@@ -61,7 +65,7 @@ def _mixer(opcode: Opcode) -> tuple[Array, Array, Array] | None:
         return None
     dtype, varying, fixed = _ORDINARY[opcode.types[0]]
     factor = (_ODD_FACTOR + 2 * zlib.crc32(opcode.name.encode())) & np.iinfo(dtype).max
-    return scalar(factor, dtype), scalar(varying, dtype), scalar(fixed, dtype)
+    return np.array(factor, dtype), np.array(varying, dtype), np.array(fixed, dtype)
 
 
 def _mixed(code: Code, index: int, factor: Array, varying: Array, fixed: Array) -> Step:
@@ -121,5 +125,18 @@ def _confined(inner: Step, target: object) -> Step:
         value = group.registers[target]
         if value.taint & Taint.RAW:
             group.registers[target] = Value(value.data, value.taint & ~Taint.RAW, value.doubt)
+
+    return step
+
+
+def _noting_quotient(inner: Step, instruction: Instruction) -> Step:
+    """All integer arguments get one value, so a size such as `channels / heads` is always 1."""
+    keys = [source(operand, instruction.opcode.types[0]) for operand in instruction.operands[1:]]
+
+    def step(group: Group) -> bool | None:
+        left, right = (group.registers[key] for key in keys)
+        if left.taint & right.taint & Taint.ARGUMENT and np.array_equal(left.data, right.data):
+            typing.cast("SampleRun", group.machine.run).record.divides_guesses = True
+        return inner(group)
 
     return step
