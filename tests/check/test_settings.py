@@ -78,7 +78,7 @@ def test_required_plugins(check, kernel, write):
         ('allow = [{kernel = "k", rules = ["no-trap"], reason = " "}]', "needs a reason"),
         ('allow = [{kernel = "k", rules = ["no-trp"], reason = "r"}]', "did you mean 'no-trap'"),
         ("strict = true\n[tool.ptxcore]\n", "every key"),
-        ("strict = true".encode("utf-16"), "not UTF-8"),
+        ("# é".encode("latin-1"), "not UTF-8"),
     ],
 )
 def test_bad_settings_get_one_line(check, kernel, write, content, message):

@@ -115,7 +115,7 @@ def test_the_command_prints_json(ptxcore_command):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"all built\n", "no line is from"), (NAMED.encode("utf-16"), "UTF-16"), (None, "No such")],
+    [(b"all built\n", "no line is from"), (NAMED.encode("utf-16-le"), "UTF-16"), (None, "No such")],
     ids=["other", "utf16", "absent"],
 )
 def test_a_log_that_says_nothing_is_not_clean(ptxcore_command, tmp_path, data, cause):

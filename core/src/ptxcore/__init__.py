@@ -9,7 +9,7 @@ from ptxcore.lazy import lazy_names
 if TYPE_CHECKING:
     from ptxcore.api import architectures, check, check_text, parse_file
     from ptxcore.architecture import Architecture
-    from ptxcore.checking.files import write_atomically
+    from ptxcore.checking.files import locked, write_atomically
     from ptxcore.checking.names import demangled
     from ptxcore.cli.checker import Checker
     from ptxcore.cli.input_options import generated_input
@@ -94,6 +94,7 @@ __all__ = [
     "generated_input",
     "hookimpl",
     "known_devices",
+    "locked",
     "parse",
     "parse_file",
     "print_table",
@@ -104,7 +105,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "api": "architectures check check_text parse_file",
     "architecture": "Architecture",
-    "checking.files": "write_atomically",
+    "checking.files": "locked write_atomically",
     "checking.names": "demangled",
     "cli.checker": "Checker",
     "cli.input_options": "generated_input",

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ptxcore.checking.files import decoded
 from ptxcore.errors import InputError
 
 _SWITCHES = (
@@ -101,7 +102,7 @@ def _entries(database: Path, *_stamp: int) -> dict[str, _Entry]:
     import pydantic
 
     try:
-        text = database.read_text(encoding="utf-8-sig")
+        text = decoded(database.read_bytes())
         entries = pydantic.TypeAdapter(list[_Entry]).validate_json(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{database} is not UTF-8 text; save it as UTF-8") from error
@@ -109,6 +110,8 @@ def _entries(database: Path, *_stamp: int) -> dict[str, _Entry]:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
         raise InputError(f"{database} is not a compilation database: {problem}") from error
+    if bare := next((each for each in entries if not (each.command or each.arguments)), None):
+        raise InputError(f"{database}: the entry for {bare.file} has no command or arguments")
     return {
         os.path.realpath(database.parent / entry.directory / entry.file): entry
         for entry in reversed(entries)

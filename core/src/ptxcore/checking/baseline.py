@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ptxcore.checking.files import read_own, validated, write_whole
+from ptxcore.checking.files import locked, read_own, validated, write_whole
 from ptxcore.errors import PtxcoreError
 from ptxcore.report import FileReport, ReportedFinding
 
@@ -41,12 +41,10 @@ class Baseline:
 
     def __init__(self, path: Path, *, must_exist: bool) -> None:
         self.path = path
-        self._known: dict[str, Counter[Identity]] = {}
-        if os.path.lexists(path):
-            for entry in _read(path).findings:
-                identity = Identity(entry.kernel, entry.rule, entry.instruction)
-                self._known.setdefault(entry.path, Counter())[identity] += entry.count
-        elif must_exist:
+        self._known = _known_in(path)
+        self._recorded: set[str] = set()
+        self._forgotten: set[str] = set()
+        if must_exist and not os.path.lexists(path):
             raise PtxcoreError(f"{path}: no such baseline; --write-baseline creates it")
 
     def without_known(self, file: FileReport) -> FileReport:
@@ -69,13 +67,22 @@ class Baseline:
             if finding.rule in rules:
                 known[Identity.of(finding)] += _weight(finding)
         self._known[self._key(file)] = known
+        self._recorded.add(self._key(file))
 
     def forget(self, rules: Collection[str]) -> None:
+        self._forgotten.update(rules)
         for known in self._known.values():
             for identity in [identity for identity in known if identity.rule in rules]:
                 del known[identity]
 
     def save(self) -> None:
+        """Another run may have recorded other files meanwhile, as pre-commit's batches do."""
+        with locked(Path(os.path.realpath(self.path)).parent):
+            self._known = _known_in(self.path) | {key: self._known[key] for key in self._recorded}
+            self.forget(self._forgotten)
+            self._write()
+
+    def _write(self) -> None:
         findings = [
             {"path": path, **identity._asdict(), "count": count}
             for path, known in sorted(self._known.items())
@@ -90,7 +97,8 @@ class Baseline:
         folder, name = os.path.split(file.path)
         path = Path(os.path.realpath(folder), name)
         root = Path(os.path.realpath(self.path.parent))
-        return Path(os.path.relpath(path, root) if path.drive == root.drive else path).as_posix()
+        key = Path(os.path.relpath(path, root) if path.drive == root.drive else path).as_posix()
+        return key.encode(errors="backslashreplace").decode()  # JSON holds only valid Unicode
 
 
 def _weight(finding: ReportedFinding) -> int:
@@ -115,6 +123,14 @@ class _Header:
 @dataclass(frozen=True)
 class _Document:
     findings: tuple[_Entry, ...]
+
+
+def _known_in(path: Path) -> dict[str, Counter[Identity]]:
+    known: dict[str, Counter[Identity]] = {}
+    for entry in _read(path).findings if os.path.lexists(path) else ():
+        identity = Identity(entry.kernel, entry.rule, entry.instruction)
+        known.setdefault(entry.path, Counter())[identity] += entry.count
+    return known
 
 
 def _read(path: Path) -> _Document:

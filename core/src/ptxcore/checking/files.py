@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from ptxcore.errors import PtxcoreError
 
 _Shape = TypeVar("_Shape")
+_OPEN_FILES = "/proc/self/fd"
+
+
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes, with `\\n` for every kind of line end."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_own(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return decoded(path.read_bytes())
     except OSError as error:
         raise PtxcoreError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -54,18 +63,56 @@ def write_atomically(path: Path, pieces: Iterable[bytes]) -> None:
         raise PtxcoreError(f"cannot write {path}: {error.strerror}") from error
 
 
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make other runs wait while a file in `folder` is read, changed and written back.
+
+    The lock ends with its process. Where folders cannot be locked, as on Windows, nothing waits.
+    """
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl
+
+            folder.mkdir(parents=True, exist_ok=True)
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+
+
 def _replace(path: Path, pieces: Iterable[bytes]) -> None:
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe must stay what it is
-        path.write_bytes(b"".join(pieces))
+    # A device or a pipe must stay what it is, and /dev/stdout may lead to a log with more in it.
+    is_stream = path.as_posix().startswith(("/dev/std", "/dev/fd/", f"{_OPEN_FILES}/"))
+    if is_stream or (path.exists() and not path.is_file()):
+        with path.open("ab") as stream:
+            stream.writelines(pieces)
         return
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".ptxcore-{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("wb") as stream:
-            stream.writelines(pieces)
+        _write_draft(draft, pieces)
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_draft(draft: Path, pieces: Iterable[bytes]) -> None:
+    """On Linux the file has no name until it is whole, so a killed process leaves no part of it."""
+    try:
+        handle = os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except (AttributeError, OSError):
+        with draft.open("wb") as stream:
+            stream.writelines(pieces)
+        return
+    with os.fdopen(handle, "r+b") as unnamed:
+        unnamed.writelines(pieces)
+        unnamed.flush()
+        try:  # only with a `dir_fd` does Python ask for the link to be followed
+            os.link(f"{_OPEN_FILES}/{handle}", draft, src_dir_fd=handle)
+        except OSError:
+            unnamed.seek(0)
+            with draft.open("wb") as stream:
+                stream.writelines(iter(lambda: unnamed.read(2**20), b""))

@@ -41,7 +41,7 @@ class Source:
     @classmethod
     def at(cls, path: str) -> Source:
         """The input at a path. A pipe is read now, because it can be read only once."""
-        if path.endswith(_CUDA_SUFFIXES) and os.path.isfile(path):
+        if path.lower().endswith(_CUDA_SUFFIXES) and os.path.isfile(path):
             raise InputError(
                 "this is CUDA C++, not PTX; compile it with `nvcc -ptx -lineinfo`, or check it "
                 "with the toolkit plugin installed"

@@ -6,6 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ptxcore.checking.files import decoded
 from ptxcore.checking.inputs import Source, read_bounded
 from ptxcore.cli.listing import add_json_option, print_json
 from ptxcore.errors import InputError
@@ -38,9 +39,9 @@ def _read(path: str) -> JitLog:
     if path == "-" and sys.stdin is None:
         raise InputError("standard input is closed")
     data = read_bounded(sys.stdin.buffer) if path == "-" else Source(path).read()
-    text = data.decode("utf-8-sig", errors="replace")
-    if "\0" in text[:8]:  # what PowerShell's `>` writes
-        raise InputError("this is UTF-16 or binary data; save the log as UTF-8")
+    text = decoded(data, "replace")
+    if "\0" in text[:8]:
+        raise InputError("this is binary data, or UTF-16 with no mark; save the log as UTF-8")
     log = JitLog(text)
     # "0 errors" would pass for a clean build when the wrong file was given.
     if not (log.diagnostics or log.resources or log.global_bytes is not None):

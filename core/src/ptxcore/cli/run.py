@@ -160,7 +160,7 @@ def _subject(arguments: argparse.Namespace, settings: Settings, plugins: Plugins
     arch = plugins.architecture(settings.arch).name if settings.arch else None
     request = InputRequest(path=path, arch=arch, options=input_options(arguments))
     # The cache saves a compiler's time, and PTX needs none.
-    cache = None if arguments.no_cache or path.endswith(".ptx") else Cache.open(plugins)
+    cache = None if arguments.no_cache or path.lower().endswith(".ptx") else Cache.open(plugins)
     try:
         return Subject.among(sources_of(request, plugins.readers.values(), cache), arguments.entry)
     except InputError as error:

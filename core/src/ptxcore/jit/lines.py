@@ -130,9 +130,9 @@ def _of_linker(text: str) -> Line | None:
 def _of_source(text: str) -> Line | None:
     """A message about CUDA C++: nvcc's and NVRTC's own, or the host preprocessor's."""
     if found := _FRONT_END.search(text):
-        ours = not text[: found.start()].endswith(_HOST_SOURCES) or "#" in found[0]
+        ours = not text[: found.start()].lower().endswith(_HOST_SOURCES) or "#" in found[0]
     elif found := _PREPROCESSOR.search(text):
-        ours = text[: found.start()].endswith(_CUDA_SOURCES)
+        ours = text[: found.start()].lower().endswith(_CUDA_SOURCES)
     if not (found and ours):
         return None
     file, message = text[: found.start()], text[found.end() :]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
+from ptxcore.checking.files import decoded
 from ptxcore.output.terminal import printable
 
 # `.file` can name any path, and a report may be published, so only programs are quoted.
@@ -18,7 +19,7 @@ def source_lines(path: Path, *, also: str = "") -> list[str]:
     with contextlib.suppress(OSError, ValueError, RuntimeError):
         is_program = path.resolve().suffix.lower() in f"{_SOURCE_SUFFIXES} {also}".split()
         if is_program and path.is_file() and path.stat().st_size <= _LARGEST_SOURCE_BYTES:
-            return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+            return decoded(path.read_bytes(), "replace").split("\n")
     return []
 
 

@@ -49,7 +49,7 @@ def _message(
     yield printable(f"{place}{diagnostic.severity}: {diagnostic.message}{kernel}")
     if file and line:
         text = lines_of(Path(file)) or lines_of(Path(folder, file))
-        if not text and ptx_path and file.endswith(".ptx"):  # the log is from another machine
+        if not text and ptx_path and file.lower().endswith(".ptx"):  # a log of another machine
             same_name = file.replace("\\", "/").rpartition("/")[2] == Path(ptx_path).name
             text = lines_of(Path(ptx_path)) if same_name else []
         if excerpt := shown(line_at(text, line)).rstrip():

@@ -10,16 +10,15 @@ from pathlib import Path
 
 from ptxcore import PtxcoreError, printable
 from ptxcore_frontend.nodes import Node, Problem, Span
+from ptxcore_frontend.porting.walk import SOURCES
 from ptxcore_frontend.unit import TranslationUnit
-
-_SUFFIXES = frozenset(".cu .cuh .h .hh .hpp .hxx .inl .c .cc .cpp .cxx".split())
 
 
 def run(arguments: argparse.Namespace) -> int:
     top: Path = arguments.input
     paths = [top]
     if top.is_dir():
-        paths = sorted(p for p in top.rglob("*") if p.suffix in _SUFFIXES and p.is_file())
+        paths = sorted(p for p in top.rglob("*") if p.suffix.lower() in SOURCES and p.is_file())
     if not paths:
         raise PtxcoreError(f"{top} holds no CUDA or C++ file")
     status = 0

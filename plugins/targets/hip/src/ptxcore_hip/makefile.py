@@ -8,7 +8,7 @@ from ptxcore.porting import OutputFile, PortedFile
 from ptxcore_frontend.host.makefile import Toolchain, makefile
 from ptxcore_hip.mappings import SUPPORT_HEADER
 
-_SOURCES = (".hip", ".c", ".cc", ".cpp", ".cxx")
+_SOURCES = (".hip", ".c", ".cc", ".cpp", ".cxx", ".c++")
 _SETTINGS = """\
 # Written by ptxcore. Choose the GPU with `make ARCH=gfx1100`.
 HIPCC ?= hipcc

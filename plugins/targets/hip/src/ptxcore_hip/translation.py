@@ -6,6 +6,7 @@ import posixpath
 from dataclasses import dataclass
 
 from ptxcore.porting import OutputFile, SourceFile, Translation
+from ptxcore_frontend import host
 from ptxcore_frontend.unit import TranslationUnit
 from ptxcore_hip import constructs
 from ptxcore_hip.draft import Draft
@@ -33,8 +34,7 @@ class Summary:
 
 
 def renamed(path: str) -> str:
-    stem, suffix = posixpath.splitext(path)
-    return stem + {".cu": ".hip", ".cuh": ".hip.h"}.get(suffix, suffix)
+    return host.renamed(path, source=".hip", header=".hip.h")
 
 
 def translate(source: SourceFile) -> Translation:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ptxcore_frontend.analysis.calls import CallGraph, with_callees
 from ptxcore_frontend.analysis.names import Names, local_names, module_names
+from ptxcore_frontend.encoding import narrowed
 from ptxcore_frontend.ir.expressions import Assign, Call, Member, Named, Use
 from ptxcore_frontend.ir.program import Constant, Function, Program, Variable
 from ptxcore_frontend.ir.source import Obstacle
@@ -181,7 +182,7 @@ class _Linker:
 
 def is_extern(variable: Variable) -> bool:
     """Without this, two units that use one name have a variable each."""
-    lines = variable.place.file.read_bytes().splitlines()
+    lines = narrowed(variable.place.file.read_bytes()).splitlines()
     return bool(re.search(rb"\b(extern|inline)\b", b"".join(lines[variable.place.line - 1 :][:1])))
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import posixpath
 from importlib.util import find_spec
 
-_SUFFIXES = {".cu": ".cpp", ".cuh": ".hpp"}
+# Compilers know few of these in upper case, and take `.C` for C++.
+_CPP_SUFFIXES = {each: each for each in (".cc", ".cpp", ".cxx", ".c++")}
 
 
-def renamed(path: str) -> str:
-    """`Target.rename` for a target whose host code is plain C++."""
+def renamed(path: str, *, source: str = ".cpp", header: str = ".hpp") -> str:
+    """`Target.rename`, by default for a target whose host code is plain C++."""
     stem, suffix = posixpath.splitext(path)
-    return stem + _SUFFIXES.get(suffix.lower(), suffix)
+    suffixes = {".cu": source, ".cuh": header, **_CPP_SUFFIXES}
+    return stem + (".cpp" if suffix == ".C" else suffixes.get(suffix.lower(), suffix))
 
 
 def lacks_libclang() -> str | None:

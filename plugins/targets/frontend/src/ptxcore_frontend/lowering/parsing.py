@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptxcore import InputError
 from ptxcore_frontend import library
+from ptxcore_frontend.encoding import narrowed
 from ptxcore_frontend.lowering.libclang import BUNDLED, cindex
 
 if TYPE_CHECKING:
@@ -41,7 +41,11 @@ def parse(unit: CompilationUnit) -> Any:
         refused = [
             each.spelling for each in parsed.diagnostics if "byte order mark" in each.spelling
         ]
-        if not [name for text in refused if _convert(Path(name := text.split("'")[1]), converted)]:
+        if not [
+            name
+            for text in refused
+            if _convert(Path(name := text.partition("'")[2].rpartition("'")[0]), converted)
+        ]:
             return parsed
 
 
@@ -53,6 +57,10 @@ def _run(unit: CompilationUnit, arguments: list[str], converted: dict[str, bytes
     options = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD | _KEEP_GOING
     index = cindex.Index.create(excludeDecls=True)
     try:
+        str(unit.origin).encode()
+    except UnicodeError as error:
+        raise InputError("libclang takes only paths in UTF-8; rename this one") from error
+    try:
         return index.parse(str(unit.origin), arguments, list(converted.items()), options)
     except (cindex.TranslationUnitLoadError, UnicodeError) as error:
         raise InputError(f"libclang could not read {unit.path}") from error
@@ -63,6 +71,6 @@ def _convert(path: Path, converted: dict[str, bytes]) -> bool:
     if str(path) in converted or not path.is_file():
         return False
     content = path.read_bytes()
-    if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        converted[str(path)] = content.decode("utf-16", "replace").encode()
+    if (narrow := narrowed(content)) != content:
+        converted[str(path)] = narrow
     return str(path) in converted

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ _TRIVIA = re.compile(
     rb"|\"(?:\\.|[^\"\\\n])*\"|(?<!\w)'(?:\\.|[^'\\\n])*'",
     re.DOTALL | re.MULTILINE,
 )
+# Python ends a line at each of these, and a compiler at none.
+_NO_LINE_END = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _WORD = re.compile(rb"[A-Za-z_]\w*|\.?\d(?:[eEpP][-+]|[\w.'])*")
 _TRAILING = re.compile(rb"[ \t;,]*(//[^\r\n]*|/\*(?:(?!\*/)[^\r\n])*\*/(?=[ \t]*[\r\n]))")
 
@@ -30,15 +33,22 @@ class SourceText:
         self.path, self.content, self.library = path, content, library
 
     @cached_property
+    def _with_line_feeds(self) -> bytes:
+        """A lone CR ends a line too, and a byte order mark is no code. Offsets stay the same."""
+        unmarked = self.content.removeprefix(BOM_UTF8).rjust(len(self.content))
+        return re.sub(rb"\r(?!\n)", b"\n", unmarked)
+
+    @cached_property
     def trivia(self) -> dict[int, int]:
         """The start of each comment and pragma, by its last byte that is no space."""
-        matches = (match for match in _TRIVIA.finditer(self.content) if match[1])
+        matches = (match for match in _TRIVIA.finditer(self._with_line_feeds) if match[1])
         return {match.start() + len(match[1].rstrip()): match.start() for match in matches}
 
     @cached_property
     def code(self) -> bytes:
         """The content with comments, pragmas and quoted text blanked."""
-        return _TRIVIA.sub(lambda match: (b" " if match[1] else b"0") * len(match[0]), self.content)
+        content = self._with_line_feeds
+        return _TRIVIA.sub(lambda match: (b" " if match[1] else b"0") * len(match[0]), content)
 
     def above(self, offset: int) -> tuple[str, ...]:
         """The comments and blank lines between the code before `offset` and there."""
@@ -46,9 +56,9 @@ class SourceText:
         last_is_comment = False
         while True:
             end = offset
-            while end and self.content[end - 1] in b" \t\r\n":
+            while end and self._with_line_feeds[end - 1] in b" \t\r\n":
                 end -= 1
-            breaks = self.content.count(b"\n", end, offset)
+            breaks = self._with_line_feeds.count(b"\n", end, offset)
             start = self.trivia.get(end)
             if start is None and end and not breaks and last_is_comment:
                 if self.content[end - 1] not in b"{):e":
@@ -57,7 +67,7 @@ class SourceText:
                 lines.append("")
             if start is None:
                 return tuple(reversed(lines))
-            text = _decoded(self.content[start:end])
+            text = _decoded(self._with_line_feeds[start:end])
             if last_is_comment := text.startswith("/"):
                 lines.append(text)
             offset = start
@@ -142,5 +152,11 @@ def _decoded(comment: bytes) -> str:
     try:
         text = comment.decode()
     except UnicodeDecodeError:
-        text = comment.decode("latin-1")
-    return text.replace("\r\n", "\n").strip()
+        text = comment.decode("cp1252", "replace")
+    text = _NO_LINE_END.sub(" ", text.replace("\r\n", "\n")).strip()
+    if not text.startswith("//"):
+        return text
+    # Printed elsewhere, a final backslash would make a comment of the next line, whatever that is.
+    # OpenCL C also has trigraphs, of which `??/` is a backslash.
+    lines = (line.rstrip("\\ \t").replace("??/", "?? /") for line in text.split("\n"))
+    return " ".join(lines).rstrip()

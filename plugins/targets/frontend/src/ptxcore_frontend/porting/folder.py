@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ptxcore import PtxcoreError, write_atomically
 from ptxcore.porting import OutputFile
+from ptxcore_frontend.porting import journal
 from ptxcore_frontend.porting.report import Port
 
 
@@ -19,6 +20,9 @@ class PortFolder:
         self._real = os.path.realpath(path)
         self._force, self._dry_run = force, dry_run
         self._owners: dict[str, str] = {}
+        for name, digest in journal.entries(path):
+            if _digest_of(path / name) == digest:
+                port.sha256[name] = digest
 
     def put(self, output: OutputFile, owner: str) -> None:
         if other := self._owners.get(output.path):
@@ -37,12 +41,13 @@ class PortFolder:
             self._port.kept.append(output.path)
             return
         if present != new and not self._dry_run:  # an untouched file need not be built again
+            journal.add(self._path, output.path, new)
             write_atomically(place, [output.content])
         self._port.sha256[output.path] = new
 
 
 def _digest_of(path: Path) -> str | None:
-    if not path.exists():
+    if not path.is_file():
         return None
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

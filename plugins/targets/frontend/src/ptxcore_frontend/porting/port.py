@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -9,9 +10,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from ptxcore import PtxcoreError, printable, write_atomically
+from ptxcore import PtxcoreError, locked, printable, write_atomically
 from ptxcore.porting import Target
-from ptxcore_frontend.porting import report, summary
+from ptxcore_frontend.porting import journal, report, summary
 from ptxcore_frontend.porting.folder import PortFolder
 from ptxcore_frontend.porting.porter import Porter
 from ptxcore_frontend.porting.project import Flags, Project
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
     out = Path(arguments.output)
     if out.exists() and not out.is_dir():
         raise PtxcoreError(f"{out}: this is not a folder")
-    ports = _earlier_ports(out, force=arguments.force)
+    _earlier_ports(out, force=arguments.force)  # a damaged report is refused before any work
     database = Path(arguments.compile_commands) if arguments.compile_commands else None
     project = Project(Path(arguments.input), out, _flags(arguments), database)
     _refuse_overlap(project, [out / report.FILE_NAME, *(out / target.name for target in targets)])
@@ -43,12 +44,16 @@ def run(arguments: Namespace) -> int:
     targets = [target for target in targets if target.name not in lacking]
     if not targets:
         raise PtxcoreError("; ".join(_needs(lacking)))
-    try:
+    with contextlib.nullcontext() if arguments.dry_run else locked(out):
+        ports = _earlier_ports(out, force=arguments.force)
         for target in targets:
-            _port(project, target, ports, arguments)
-    finally:  # also when interrupted, or the next port would take our files for someone's edits
-        if not arguments.dry_run:
-            write_atomically(out / report.FILE_NAME, [report.as_json(ports.values()).encode()])
+            port = ports[target.name] = _port(project, target, ports.get(target.name), arguments)
+            if not arguments.dry_run:
+                _save(ports, out)
+                journal.clear(out / target.name)
+            if arguments.verify:
+                port.verification = verify(target, port, project, out / target.name)
+                _save(ports, out)
 
     made = [ports[target.name] for target in targets]
     if arguments.json:
@@ -73,11 +78,10 @@ def _needs(lacking: dict[str, str]) -> Iterator[str]:
         yield f"not ported to {names}: {need}"
 
 
-def _port(project: Project, target: Target, ports: dict[str, Port], arguments: Namespace) -> None:
+def _port(project: Project, target: Target, earlier: Port | None, arguments: Namespace) -> Port:
     port = Port(name=target.name, input=arguments.input)
-    earlier = ports.get(target.name, port)
+    earlier = earlier or port
     port.sha256 = dict(earlier.sha256)
-    ports[target.name] = port
     path = Path(arguments.output, target.name)
     porter = Porter(
         project=project,
@@ -87,8 +91,11 @@ def _port(project: Project, target: Target, ports: dict[str, Port], arguments: N
         show=summary.print_diff if arguments.diff else lambda *_: None,
     )
     porter.run(arguments.filter or "", {file.path: file for file in earlier.files})
-    if arguments.verify:
-        port.verification = verify(target, port, project, path)
+    return port
+
+
+def _save(ports: dict[str, Port], out: Path) -> None:
+    write_atomically(out / report.FILE_NAME, [report.as_json(ports.values()).encode()])
 
 
 def _earlier_ports(out: Path, *, force: bool) -> dict[str, Port]:

@@ -172,7 +172,7 @@ class Project:
                 header = self._member_at(found)
             elif _first_file(name, [*member.flags.system_dirs, *_SYSTEM_FOLDERS]):
                 continue
-            elif (quoted or name.endswith(".cuh")) and (only := self._only_one_named(name)):
+            elif (quoted or name.lower().endswith(".cuh")) and (only := self._only_one_named(name)):
                 header = only
                 member.guessed.add(spelling)
             else:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ptxcore import Severity
 from ptxcore.porting import Target
+from ptxcore_frontend.porting import walk
 from ptxcore_frontend.porting.project import Project
 from ptxcore_frontend.porting.report import BuildError, Port, Verification
 
@@ -62,7 +63,7 @@ def _errors(log: list[str], port: Port, project: Project, folder: Path) -> list[
 
     @functools.lru_cache(maxsize=4)
     def alignment(path: str, output: str) -> Alignment:
-        return Alignment(origins[path].read_bytes(), (folder / output).read_bytes())
+        return Alignment(walk.read(origins[path]), (folder / output).read_bytes())
 
     errors = list(_rustc_errors(log, port))
     current = None

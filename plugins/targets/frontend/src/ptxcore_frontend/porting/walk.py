@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ptxcore import InputError, PtxcoreError
-from ptxcore_frontend.porting import report
+from ptxcore_frontend.encoding import narrowed
+from ptxcore_frontend.porting import journal, report
 
 UNITS = frozenset(".cu .c .cc .cpp .cxx .c++".split())
 SOURCES = UNITS | frozenset(".cuh .h .hh .hpp .hxx .h++ .inl .ipp .tpp .tcc".split())
 MAX_BYTES = 32 * 2**20
 
 # A folder that holds one of these was made by a tool.
-_GENERATED = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
+_GENERATED = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta", journal.FILE_NAME)
 
 
 def files_under(root: Path, out: Path) -> Iterator[Path]:
@@ -48,7 +49,7 @@ def read(path: Path) -> bytes:
             raise InputError(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB")
         if not path.is_file():
             raise InputError("this is not a regular file")
-        return path.read_bytes()
+        return narrowed(path.read_bytes())
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror}") from error
 

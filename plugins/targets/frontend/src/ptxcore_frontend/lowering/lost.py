@@ -1,0 +1,41 @@
+"""Finds the kernels that clang skipped while it recovered from an error before them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ptxcore_frontend.ir.source import Obstacle, Place
+from ptxcore_frontend.lowering.module import Module
+from ptxcore_frontend.lowering.survey import Survey
+from ptxcore_frontend.nodes import Kernel
+from ptxcore_frontend.unit import TranslationUnit
+
+
+def skipped_kernels(
+    module: Module, survey: Survey, inactive: dict[Path, list[tuple[int, int]]]
+) -> Iterator[Obstacle]:
+    """A stray character between declarations is enough, and then no function holds the error."""
+    if module.errors.first is None:
+        return
+    where, fault = module.errors.first
+    seen = [module.sources.place(each) for each in (*survey.roots, *survey.host_functions)]
+    for text in sorted(module.sources.own_files, key=lambda each: each.path):
+        if text.library or b"__global__" not in text.code or b"\0" in text.content:
+            continue
+        known = bytearray(len(text.content))
+        spans = [(each.start, each.end) for each in seen if each.file == text.path]
+        for start, end in (*spans, *inactive.get(text.path, ())):
+            known[start:end] = b"\1" * (end - start)
+        unit = TranslationUnit(text.content)
+        for kernel in (each for each in unit.nodes if isinstance(each, Kernel)):
+            start, end = kernel.body
+            is_template = kernel.name.rpartition("::")[2] in survey.kernel_templates
+            if not (is_template or unit.directive_at(start) or 1 in known[start:end]):
+                yield Obstacle(
+                    place=Place(text.path, unit.line(kernel.span.start), *kernel.span),
+                    construct="device code",
+                    message=f"the kernel `{kernel.name}` could not be read, after an error at"
+                    f" {where.file.name}:{where.line}: {fault}",
+                    help="mend the source and port it again",
+                )
