@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from ptxcore.trace import Site
 from ptxcore_emulator.engine.arrays import count, first, same_bits
 from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
+from ptxcore_emulator.engine.recurrence import Recurrence
 from ptxcore_emulator.engine.values import Key, Value
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Watchdog:
         self._version = self._polls_then = self._suspect_at = -1
         self.rounds = self._rounds_then = 0
         self._telltale: Key = None
+        # Where values are only samples, loops are left by force and nothing can be proved.
+        self._recurrence = None if machine.undefined_taint else Recurrence()
         self._pause = False
         self._spinning: tuple[Group, Site] | None = None
         self.stuck_at: int | None = None
@@ -66,6 +69,9 @@ class Watchdog:
         self._idle_polls = 0 if changed else self._idle_polls + polled
         self._spinning = group, group.site(group.registers.frame.code.instructions[latch.stop - 1])
         self.require_budget(*self._spinning)
+        if self._recurrence and self._recurrence.proves_endless(group, latch):
+            text = "repeats this loop for ever: it is back at the values that decide its end"
+            self._report(*self._spinning, "infinite-loop", text)
         if self._version == run.version and self._recurs(group):
             self._suspect_at = run.version
             if self.rounds - self._rounds_then >= 2:  # a whole round lies in between

@@ -1,0 +1,122 @@
+"""Proves a loop endless although it keeps changing a sum or memory, so that no whole state recurs.
+
+Often a few registers decide alone whether threads leave a loop, and are computed only from one
+another. Once those recur, the threads will never leave.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, NamedTuple
+
+from ptxcore.flow import Block, Effect, Facts, Loop, effects, reads, writes
+from ptxcore.ptx import Instruction, Register, SpecialRegister, Symbol, Vector
+from ptxcore_emulator.engine.arrays import same_bits
+from ptxcore_emulator.engine.values import Key, keys_of
+
+if TYPE_CHECKING:
+    from ptxcore_emulator.engine.groups import Frame, Group
+    from ptxcore_emulator.semantics.forms import Array
+
+_FIRST_LOOK = 128
+# A look starts whenever the count of trips has doubled, and lasts for this share of that count.
+_SHARE_WATCHED = 8
+_FIXED_REGISTERS = frozenset("%tid %ntid %ctaid %nctaid %laneid".split())
+
+
+class _Sight(NamedTuple):
+    frame: Frame
+    mask: Array
+    values: list[Array]
+
+
+class Recurrence:
+    """Must be told of every trip of every loop of one batch."""
+
+    def __init__(self) -> None:
+        self._trips, self._next_look = 0, _FIRST_LOOK
+        self._deciders: dict[Loop, list[Key] | None] = {}
+        self._sights: dict[Loop, _Sight] = {}
+
+    def proves_endless(self, group: Group, latch: Block) -> bool:
+        self._trips += 1
+        if self._trips < self._next_look:
+            return False
+        if self._trips > self._next_look + self._next_look // _SHARE_WATCHED:
+            self._next_look *= 2
+            self._sights.clear()
+            return False
+        frame, header = group.registers.frame, group.block
+        # Threads can leave a loop and enter it anew only by a trip of a loop around it.
+        self._sights = {
+            loop: sight
+            for loop, sight in self._sights.items()
+            if sight.frame is frame and latch in loop and header in loop
+        }
+        loop = frame.code.facts.loops.innermost(header)
+        if loop is None or loop.header is not header:
+            return False
+        if loop not in self._deciders:
+            self._deciders[loop] = _deciders(frame.code.facts, loop)
+        if (keys := self._deciders[loop]) is None:
+            return False
+        now = _Sight(frame, group.mask, [group.registers[key].data for key in keys])
+        then = self._sights.get(loop)
+        if then is None or not same_bits(then.mask, now.mask):
+            self._sights[loop] = now
+            return False
+        return all(map(same_bits, then.values, now.values))
+
+
+def _deciders(facts: Facts, loop: Loop) -> list[Key] | None:
+    """The registers that decide whether threads leave; None if anything else has a say."""
+    instructions = facts.function.instructions
+    writers: dict[Register, list[tuple[Block, Instruction]]] = defaultdict(list)
+    for block in loop.blocks():
+        for instruction in instructions[block.start : block.stop]:
+            if _may_not_return(instruction):
+                return None
+            for register in writes(instruction):
+                writers[register].append((block, instruction))
+    forks = [block for block in loop.blocks() if len(block.successors) > 1]
+    exits = [block for block, _ in loop.exits()]
+    orderly = all(
+        target.rank > block.rank or facts.dominators.dominates(target, block)
+        for block in loop.blocks()
+        for target in block.successors
+        if target in loop
+    )
+    pending = [(block, instructions[block.stop - 1]) for block in exits]
+    found: set[Register] = set()
+    for block, instruction in pending:
+        if not _is_pure(instruction):
+            return None
+        # What does not run exactly once a trip also depends on the branches inside the loop.
+        if forks and not (
+            orderly
+            and facts.loops.innermost(block) is loop
+            and all(facts.dominators.dominates(block, latch) for latch in loop.latches)
+        ):
+            pending += [(fork, instructions[fork.stop - 1]) for fork in forks]
+            forks = []
+        for register in reads(instruction):
+            found.add(register)
+            pending += writers.pop(register, ())
+    live = found.intersection(facts.liveness.live_in(loop.header))
+    return [key for register in live for key in keys_of(register)]
+
+
+def _may_not_return(instruction: Instruction) -> bool:
+    if Effect.CALLS in effects(instruction.opcode):
+        names = (each.name for each in instruction.operands if isinstance(each, Symbol))
+        return "vprintf" not in names
+    return Effect.UNKNOWN in effects(instruction.opcode)
+
+
+def _is_pure(instruction: Instruction) -> bool:
+    return effects(instruction.opcode) in (Effect.NONE, Effect.BRANCHES, Effect.ENDS) and all(
+        part.name in _FIXED_REGISTERS
+        for operand in instruction.operands
+        for part in (operand.elements if isinstance(operand, Vector) else (operand,))
+        if isinstance(part, SpecialRegister)
+    )
