@@ -108,7 +108,7 @@ def plugins(rules, real_plugins):
 @pytest.fixture
 def check(plugins, monkeypatch, capsys):
     """Run `ptxcore check` in this process with the toy rules; JSON unless `form` says otherwise."""
-    monkeypatch.setattr(main, "load_plugins", plugins)
+    monkeypatch.setattr("ptxcore.plugins.load_plugins", plugins)
 
     def run(*arguments, form="json", stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))

@@ -5,7 +5,6 @@ import dataclasses
 import pytest
 
 from ptxcore import Command, Input, InputReader, Option
-from ptxcore.cli import main
 from ptxcore.plugins import load_plugins
 
 
@@ -13,7 +12,7 @@ from ptxcore.plugins import load_plugins
 def install(monkeypatch):
     def with_only(**gifts):
         plugins = dataclasses.replace(load_plugins(), **gifts)
-        monkeypatch.setattr(main, "load_plugins", lambda: plugins)
+        monkeypatch.setattr("ptxcore.plugins.load_plugins", lambda: plugins)
 
     return with_only
 
