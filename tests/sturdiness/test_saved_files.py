@@ -17,7 +17,7 @@ KERNELS = """\
 
 /* Sets bits… all
    of them. */
-__global__ void k(int *p) {
+__global__ void k$(int *p) {
     *p = 1; // continued \\
 
     *p += twice(1); // trigraph ??/
@@ -25,7 +25,7 @@ __global__ void k(int *p) {
     // form\ffeed
     *p += 8;
 }
-void start(int *p) { k<<<1, 1>>>(p); }
+void start(int *p) { k$<<<1, 1>>>(p); }
 """
 MAIN = """\
 #include <cstdio>
@@ -84,6 +84,14 @@ def test_such_a_port_builds_and_runs(target, way, opencl_runtimes):
     done = subprocess.run([folder / "app"], env=opencl_runtimes[0], capture_output=True, check=True)
     assert done.stdout.decode() == f"15 {WORD}"
     assert not list(Path().rglob("marker"))
+
+
+@pytest.mark.ports
+def test_a_kernel_lost_to_a_stray_character_is_reported(capsys):
+    Path("end.h").write_text("int before;\n\x1a")
+    Path("k.cu").write_text('#include "end.h"\n__global__ void k(int *p) { *p = 1; }\n')
+    assert main(["port", "-i", "k.cu", "-o", "out", "-t", "opencl"]) == 1
+    assert "`k` could not be read, after an error at end.h:2" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ptxcore.checking.files import decoded
+from ptxcore.checking.files import decoded, read_limited
 from ptxcore.errors import InputError
 
 _SWITCHES = (
@@ -102,7 +102,7 @@ def _entries(database: Path, *_stamp: int) -> dict[str, _Entry]:
     import pydantic
 
     try:
-        text = decoded(database.read_bytes())
+        text = decoded(read_limited(database))
         entries = pydantic.TypeAdapter(list[_Entry]).validate_json(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{database} is not UTF-8 text; save it as UTF-8") from error
@@ -124,7 +124,7 @@ def _words_in(file: Path, read: list[Path]) -> list[str]:
         raise InputError(f"{file}: more than {_MOST_OPTION_FILES} options files in one command")
     if not file.is_file():
         raise InputError(f"the compile command needs {file}; configure the build again")
-    return _split(os.fsdecode(file.read_bytes()))
+    return _split(os.fsdecode(read_limited(file)))
 
 
 def _split(command: str) -> list[str]:

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ptxcore.errors import PtxcoreError
+from ptxcore.errors import InputError, PtxcoreError
 
 _Shape = TypeVar("_Shape")
+MAX_FILE_BYTES = 256 * 2**20
 _OPEN_FILES = "/proc/self/fd"
 
 
@@ -22,9 +23,20 @@ def decoded(data: bytes, errors: str = "strict") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_limited(path: Path) -> bytes:
+    """In pieces, since a device or a pipe has no size, and one read would reserve the limit."""
+    data = bytearray()
+    with path.open("rb") as stream:
+        while piece := stream.read(2**20):
+            data += piece
+            if len(data) > MAX_FILE_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return bytes(data)
+
+
 def read_own(path: Path) -> str:
     try:
-        return decoded(path.read_bytes())
+        return decoded(read_limited(path))
     except OSError as error:
         raise PtxcoreError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

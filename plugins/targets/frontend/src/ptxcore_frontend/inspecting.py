@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ptxcore import PtxcoreError, printable
 from ptxcore_frontend.nodes import Node, Problem, Span
-from ptxcore_frontend.porting.walk import SOURCES
+from ptxcore_frontend.porting.walk import SOURCES, read
 from ptxcore_frontend.unit import TranslationUnit
 
 
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     files = []
     for path in paths:
         try:
-            unit = TranslationUnit(path.read_bytes())
+            unit = TranslationUnit(read(path))
         except (OSError, PtxcoreError) as error:
             print(printable(f"error: cannot read {path}: {error}"), file=sys.stderr)
             status = 2

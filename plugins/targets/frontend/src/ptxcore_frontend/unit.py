@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ptxcore import InputError
 from ptxcore_frontend import lexing, syntax, vocabulary
+from ptxcore_frontend.encoding import narrowed
 from ptxcore_frontend.launches import Chevrons, chevrons_in, launches_in
 from ptxcore_frontend.nodes import Include, KernelLaunch, Node, Problem, Span
 from ptxcore_frontend.problems import problems_in
@@ -33,8 +33,7 @@ class TranslationUnit:
     """
 
     def __init__(self, source: bytes) -> None:
-        if source.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            source = source.decode("utf-16", "replace").encode()
+        source = narrowed(source)
         if b"\0" in source:
             raise InputError("it holds NUL bytes, so it is not source text; save it as UTF-8")
         self.source = source
@@ -81,10 +80,13 @@ class TranslationUnit:
     def assembly(self) -> tuple[Node, ...]:
         """Each `asm(...)`, up to its closing bracket."""
         found = []
-        for name, span in self.occurrences(("asm", "__asm", "__asm__")):
-            if match := _ASM_OPERANDS.match(self.code, span.end):
-                end = lexing.split_list(self.code, match.end(), len(self.code))[1]
-                whole = Span(span.start, min(end + 1, len(self.code)))
+        words = list(self.occurrences(("asm", "__asm", "__asm__")))
+        # They do not nest, so one that is never closed ends where the next starts.
+        limits = [*(span.start for _, span in words[1:]), len(self.code)]
+        for (name, span), limit in zip(words, limits, strict=False):
+            if match := _ASM_OPERANDS.match(self.code, span.end, limit):
+                end = lexing.split_list(self.code, match.end(), limit)[1]
+                whole = Span(span.start, min(end + 1, limit))
                 found.append(Node(kind="asm", name=name, span=whole))
         return tuple(found)
 

@@ -13,7 +13,7 @@ from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.program import Function, Program, Variable
 from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.ir.walk import Node, with_children
-from ptxcore_frontend.lowering import host_names, launches, libclang, names, parsing
+from ptxcore_frontend.lowering import host_names, launches, libclang, lost, names, parsing
 from ptxcore_frontend.lowering.libclang import Cursor, Kind
 from ptxcore_frontend.lowering.module import Module, Passed
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -41,6 +41,7 @@ def lower_unit(unit: CompilationUnit) -> Program:
     finally:
         sys.setrecursionlimit(limit)
     program.obstacles += launches.unresolved(module, survey, program.inactive)
+    program.obstacles += lost.skipped_kernels(module, survey, program.inactive)
     _name_everything(module)
 
     def order(item: Any) -> tuple[bool, bool, str, int]:

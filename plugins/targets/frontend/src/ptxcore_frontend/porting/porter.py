@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,9 @@ from ptxcore_frontend.porting.folder import PortFolder
 from ptxcore_frontend.porting.project import Member, Project, with_headers
 from ptxcore_frontend.porting.renames import Renames, include_notes
 from ptxcore_frontend.porting.report import FileEntry, Note, Port
+
+# Targets follow calls by recursion, at about ten frames for each.
+_EXTRA_FRAMES = 10_000
 
 
 @dataclass(kw_only=True)
@@ -67,6 +71,8 @@ class Porter:
             raise
         except (PtxcoreError, OSError) as error:
             entry.failure = str(error)
+        except RecursionError:
+            entry.failure = "its calls or types are nested too deeply to port; split them up"
         except Exception as error:  # noqa: BLE001 - a plugin may raise anything
             entry.failure = f"the target '{self.target.name}' has a bug: {error!r}"
 
@@ -80,7 +86,12 @@ class Porter:
             units=self.project.units_of(member),
             ported_path=renames.new_path[member],
         )
-        translation = self.target.translate(source)
+        frames = sys.getrecursionlimit()
+        sys.setrecursionlimit(frames + _EXTRA_FRAMES)
+        try:
+            translation = self.target.translate(source)
+        finally:
+            sys.setrecursionlimit(frames)
         return dataclasses.replace(
             translation,
             outputs=[renames.applied(output, member) for output in translation.outputs],

@@ -148,8 +148,9 @@ class Project:
                     defines.pop(value, None)
         defines |= {define.partition("=")[0]: define for define in self._given.defines}
         usable = [d for d in dict.fromkeys(folders["I"] + folders["isystem"]) if self._usable(d)]
-        own = tuple(d for d in usable if d in folders["I"] or d.is_relative_to(self.root))
-        return Flags(own, tuple(d for d in usable if d not in own), tuple(defines.values()))
+        plain = set(folders["I"])
+        own = dict.fromkeys(d for d in usable if d in plain or d.is_relative_to(self.root))
+        return Flags(tuple(own), tuple(d for d in usable if d not in own), tuple(defines.values()))
 
     def _usable(self, folder: Path) -> bool:
         if folder.is_relative_to(self.root):

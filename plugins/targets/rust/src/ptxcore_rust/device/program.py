@@ -34,6 +34,11 @@ def print_program(
     return _Printer(analysis, module, modules).code()
 
 
+def _spelt(name: str) -> str:
+    """CUDA allows `$` in a name, and Rust does not."""
+    return name.replace("$", "_dollar_")
+
+
 class _Printer:
     def __init__(self, analysis: Analysis, module: str, crate: Crate) -> None:
         self._analysis, self._module, self._crate = analysis, module, crate
@@ -42,12 +47,12 @@ class _Printer:
         self._blocked = {each: found for each in own if (found := analysis.blocked(each))}
         self._own = [each for each in own if each.body or each in self._blocked]
         self._launchers = {
-            each: scope.names.fresh(f"launch_{each.name}")
+            each: scope.names.fresh(_spelt(f"launch_{each.name}"))
             for each in analysis.kernels
             if each.body and each not in self._blocked
         }
         self._statics = {
-            each: Static(variable=each, symbol=f"rust_{module}_address_of_{each.name}")
+            each: Static(variable=each, symbol=_spelt(f"rust_{module}_address_of_{each.name}"))
             for each in analysis.program.variables
             if each.host_name and each.space != "shared"
         }
@@ -68,7 +73,7 @@ class _Printer:
         return Kernel(
             function=function,
             entry=self._crate.ptx_name(self._module, function.name),
-            symbol=f"rust_{self._module}_launch_{function.name}",
+            symbol=_spelt(f"rust_{self._module}_launch_{function.name}"),
             variables=tuple(self._statics[each] for each in reached if each in self._statics),
             blocked=function not in self._launchers,
         )
