@@ -122,7 +122,7 @@ def _compiler_options(
             for name, value in define.items()
         ]
     macros = [define] if isinstance(define, str) else list(define or ())
-    options = {"--include-path": list(map(os.fspath, folders)), "--define-macro": macros}
+    options = {"--include-path": list(map(_name_of, folders)), "--define-macro": macros}
     return {flag: values for flag, values in options.items() if values}
 
 

@@ -192,7 +192,7 @@ class Batch:
             return
         self.real_paths.add(identity)
         request = self._request_for(path)
-        sources, causes = self._read_ahead.pop(path, None) or self._read(request)
+        sources, causes = self._read_ahead.get(path) or self._read(request)
         for source in sources:
             self._files[len(self.jobs)] = request, sources, None
             self.add_source(source, replays=os.path.isfile(path))

@@ -54,7 +54,8 @@ def _connect(address: str) -> Any:
         raise PtxcoreError(
             "--scheduler needs Dask, which the extra `dask` holds: pip install distributed"
         ) from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
+    for name in ("distributed", "distributed.client"):  # they log retries, with tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     dask.config.set({"distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s"})
     connect: Any = distributed.Client
     try:

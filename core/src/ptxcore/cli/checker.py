@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -91,6 +91,10 @@ class Checker:
     def picks(self, kernel: str) -> bool:
         """Whether `--entry` lets a kernel of this PTX name through."""
         return any(names.matches(kernel, glob) for glob in self._arguments.entry or ["*"])
+
+    def option(self, flag: str) -> Sequence[str]:
+        """What was given for an input option, by its last flag."""
+        return input_options(self._arguments).get(flag, ())
 
     def protect(self, path: str) -> None:
         """Keep `write` from replacing an input that the command reads for itself."""
