@@ -97,3 +97,15 @@ def test_ptxas_gives_the_registers(build, command):
     registers = figures["registers"]
     assert (registers["source"], registers["spill_store_bytes"]) == ("ptxas", 0)
     assert figures["occupancy"]["registers"] == registers["physical"]
+
+
+@pytest.mark.toolkit
+def test_ptxas_is_held_to_the_compile_timeout(build, command):
+    done = command("analyze", build("k.ptx", k=4), "--json", "--compile-timeout=1e-9", ptxas=True)
+    [figures] = figures_of(done)
+    assert any("ptxas was stopped after 1e-09 s" in note for note in figures["notes"])
+
+
+def test_a_bad_compile_timeout_is_refused(build, command):
+    done = command("analyze", build("k.ptx", k=4), "--compile-timeout=soon")
+    assert (done.status, "positive number of seconds" in done.err) == (2, True)

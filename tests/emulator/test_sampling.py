@@ -298,6 +298,6 @@ def test_a_quotient_of_arguments_is_not_taken_to_be_odd(stride, rules):
 
 def test_a_fault_of_every_shape_is_shown_with_the_width_of_the_tile():
     column = "mov.u32 %r4, %tid.y; mad.lo.u32 %r5, %b, 8, %t;"
-    body = f".shared .u32 cell; {column} st.shared.u32 [cell], %r4;"
+    body = f".shared .u32 cell; {column} st.shared.u32 [cell], %t;"
     [finding], _ = check(ptx(body).replace("st.global.u32 [%own], %r0;", ""))
     assert "block 8,8,1 (guessed)" in finding.witness.launch

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from ptxcore import Checker, FileReport, KnownDevice, Report, ReportedFinding
 
 SCHEMA = 1
+_USUAL_SECONDS = 300
 _PROBE = ".version 7.0\n.target sm_80\n.address_size 64\n.entry probe() { ret; }\n"
 
 
@@ -69,6 +72,7 @@ class Analysis:
             device=self.device.name if self.device else None,
             ptxas=not arguments.no_ptxas and self._has_assembler(),
             lines=lines,
+            seconds=_seconds(checker),
         )
         # The cache could not tell when another release of ptxas takes this one's place.
         self.report: Report = checker.check(paths, meter=meter, cache=not meter.ptxas)
@@ -93,6 +97,16 @@ class Analysis:
                 self.notes.append(f"Registers are estimated: {error}")
                 return False
         return True
+
+
+def _seconds(checker: Checker) -> float:
+    given = checker.option("--compile-timeout")
+    if not given:
+        return _USUAL_SECONDS
+    with contextlib.suppress(ValueError):
+        if 0 < float(given[-1]) < math.inf:
+            return float(given[-1])
+    raise PtxcoreError(f"--compile-timeout takes a positive number of seconds, not '{given[-1]}'")
 
 
 def _device(name: str | None) -> KnownDevice | None:

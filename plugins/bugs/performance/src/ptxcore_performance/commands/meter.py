@@ -35,11 +35,12 @@ class _Watch:
 
 @dataclass(frozen=True, kw_only=True)
 class KernelMeter:
-    """`lines` adds the kernel's text, with the figures of each line."""
+    """`lines` adds the kernel's text, with the figures of each line. `seconds` limits ptxas."""
 
     device: str | None
     ptxas: bool
     lines: bool
+    seconds: float
 
     def observer(self, launch: Launch, context: Context) -> _Watch:
         return _Watch(launch, context)
@@ -90,8 +91,10 @@ class KernelMeter:
 
     def _compiled(self, context: Context) -> tuple[Mapping[str, Resources], str | None]:
         arch = self._arch(context)
+        if not (self.ptxas and arch):
+            return {}, None
         try:
-            return compiled_resources(context.module, arch) if self.ptxas and arch else {}, None
+            return compiled_resources(context.module, arch, seconds=self.seconds), None
         except PtxcoreError as error:
             return {}, str(error)
 
