@@ -105,7 +105,6 @@ def test_every_instance_is_found_despite_errors_in_host_code(program):
     scale = "scale<short, 4U, Mode::b, char, double>"
     assert set(kernels) == {scale, "fill<int>", "fill<char>", "fill<double>", "laid_out"}
     assert kernels[scale].host_parameters == ("short *", "char", "double")
-    assert kernels["laid_out"].max_threads == 64
     assert not any(each.obstacles for each in program.functions)
     assert named(program.functions, "elsewhere").body is None
 

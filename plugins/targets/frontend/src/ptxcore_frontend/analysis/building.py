@@ -14,6 +14,7 @@ from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.source import Layout, Place
 from ptxcore_frontend.ir.statements import Statement
 from ptxcore_frontend.ir.types import BOOL, INT, UINT, VOID, Array, Record, Type
+from ptxcore_frontend.ir.values import converted_to
 
 Guard = tuple[Variable, ...]
 
@@ -37,9 +38,7 @@ def zero(type_: Type, place: Place) -> Expression:
 def converted(value: Expression, type_: Type) -> Expression:
     if isinstance(value, ex.Cast) and value.operand.type == BOOL == type_:
         return value.operand
-    if value.type == type_:
-        return value
-    return ex.Cast(type=type_, place=value.place, operand=value, implicit=True)
+    return converted_to(value, type_)
 
 
 def logical(operator: str, left: Expression, right: Expression) -> Expression:

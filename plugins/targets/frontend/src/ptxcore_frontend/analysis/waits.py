@@ -11,6 +11,7 @@ from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.source import Obstacle
+from ptxcore_frontend.ir.values import mentioned
 from ptxcore_frontend.ir.walk import Node, walk
 from ptxcore_frontend.library import PRIMITIVES
 
@@ -48,7 +49,7 @@ def _waits(analysis: Analysis, loop: st.For | st.While) -> bool:
             return False
     changing = {variable for variable, _ in writes}
     # A retry loop asks a new question each time, and so ends without anyone's help.
-    fixed = {poll for poll in polls if not _variables(poll) & changing}
+    fixed = {poll for poll in polls if not mentioned(poll) & changing}
     answers = {variable for variable, node in writes if fixed.intersection(walk(node))}
     exits = [loop.condition] if loop.condition else []
     exits += [
@@ -56,7 +57,7 @@ def _waits(analysis: Analysis, loop: st.For | st.While) -> bool:
         for node in nodes
         if isinstance(node, st.If) and any(isinstance(n, st.Break | st.Return) for n in walk(node))
     ]
-    read = {variable for each in exits for variable in _variables(each)}
+    read = {variable for each in exits for variable in mentioned(each)}
     asks = read & answers or any(fixed.intersection(walk(each)) for each in exits)
     works = any(not variable or variable.space != "private" for variable in changing)
     return bool(asks) and not read & (changing - answers) and not works
@@ -74,7 +75,3 @@ def _is_poll(analysis: Analysis, node: Node) -> bool:
 
 def _stores(node: Node) -> bool:
     return isinstance(node, ex.Assign | ex.Step) and not root_of(node.target)
-
-
-def _variables(node: Node) -> set[Variable]:
-    return {each.variable for each in walk(node) if isinstance(each, ex.Use)}

@@ -77,7 +77,6 @@ class Function:
     instantiated: bool = False
     host_name: str = ""
     host_parameters: tuple[str, ...] = ()
-    max_threads: int | None = None
     layout: Layout = field(default_factory=Layout)
 
 

@@ -10,6 +10,7 @@ from ptxcore_frontend.ir import expressions as e
 from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.source import Place
+from ptxcore_frontend.ir.values import wrapped_to
 from ptxcore_frontend.ir.walk import walk
 from ptxcore_frontend.lowering.refusal import RefusalError
 from ptxcore_frontend.lowering.types import Types
@@ -34,8 +35,7 @@ def is_reference(kind: t.Type) -> bool:
 
 def number(value: float, kind: t.Type, place: Place, spelling: str = "") -> e.Number:
     if isinstance(kind, t.Int):
-        half = 1 << (kind.bits - 1) if kind.signed else 0
-        value = (int(value) + half) % (1 << kind.bits) - half
+        value = wrapped_to(int(value), kind)
     elif isinstance(kind, t.Float):
         value = ctypes.c_float(value).value if kind.bits == 32 else float(value)
     return e.Number(type=kind, place=place, value=value, spelling=spelling)

@@ -22,7 +22,6 @@ from ptxcore_frontend.lowering import (
     statements,
 )
 from ptxcore_frontend.lowering import conversions as make
-from ptxcore_frontend.lowering.attributes import first_arguments
 from ptxcore_frontend.lowering.errors import Errors
 from ptxcore_frontend.lowering.libclang import Cursor, Kind, children
 from ptxcore_frontend.lowering.refusal import RefusalError, unreadable
@@ -223,4 +222,3 @@ def _describe_kernel(function: Function, declaration: Cursor) -> None:
         function.host_name += f"<{', '.join(arguments)}>"
     kinds = declaration.type.get_canonical().argument_types()
     function.host_parameters = tuple(map(host_names.spelled, kinds))
-    function.max_threads = next(iter(first_arguments(declaration, "launch_bounds")), None)

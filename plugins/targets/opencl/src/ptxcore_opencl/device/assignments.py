@@ -9,10 +9,10 @@ from ptxcore_frontend.analysis.effects import has_effects, order_matters
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.sizes import size
 from ptxcore_frontend.ir.types import Array, Float, Int, Pointer
+from ptxcore_frontend.ir.values import converted_to
 from ptxcore_opencl.device.conversions import (
     SHIFTS,
     common_type,
-    converted_to,
     without_implicit_cast,
 )
 from ptxcore_opencl.device.wrapping import (

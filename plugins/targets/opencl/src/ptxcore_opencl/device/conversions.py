@@ -30,9 +30,3 @@ def common_type(left: Type, right: Type) -> Type | None:
     if not all(isinstance(each, Int | Float) for each in kinds):
         return None
     return max(kinds, key=lambda k: (isinstance(k, Float), size(k), not getattr(k, "signed", 1)))
-
-
-def converted_to(value: ex.Expression, kind: Type) -> ex.Expression:
-    if value.type == kind:
-        return value
-    return ex.Cast(operand=value, implicit=True, type=kind, place=value.place)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.sizes import pointee, size
 from ptxcore_frontend.ir.types import INT, Array, Bool, Float, Int, Pointer, Record, Type, Void
+from ptxcore_frontend.ir.values import is_null
 from ptxcore_opencl.device import assignments, literals, primitives
 from ptxcore_opencl.device.conversions import (
     SHIFTS,
@@ -12,7 +13,7 @@ from ptxcore_opencl.device.conversions import (
     is_narrow,
     without_implicit_cast,
 )
-from ptxcore_opencl.device.frame import Frame, is_null
+from ptxcore_opencl.device.frame import Frame
 from ptxcore_opencl.device.initialisers import initial
 from ptxcore_opencl.device.spelling import GENERIC, LOCAL
 from ptxcore_opencl.device.wrapping import (

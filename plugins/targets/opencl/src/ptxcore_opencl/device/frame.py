@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from ptxcore_frontend.analysis import Analysis
 from ptxcore_frontend.analysis.effects import Bounds
+from ptxcore_frontend.analysis.needs import is_dynamic
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.sizes import element_of, pointee, size
 from ptxcore_frontend.ir.source import Obstacle, Place
 from ptxcore_frontend.ir.types import INT, Array, Float, Int, Pointer, Record, Type
+from ptxcore_frontend.ir.values import is_null
 from ptxcore_opencl.device import names
 from ptxcore_opencl.device.code import SUPPORT_HEADER
 from ptxcore_opencl.device.spelling import GENERIC, GLOBAL, LOCAL, Spelling
@@ -195,14 +197,3 @@ class Frame:
         if not all(isinstance(kind, Int | Float) and size(kind) > 1 for kind in kinds):
             return False
         return len({(type(kind), size(kind)) for kind in kinds}) > 1 or self.puns(origin)
-
-
-def is_dynamic(variable: Variable) -> bool:
-    kind = variable.type
-    return variable.space == "shared" and isinstance(kind, Array) and kind.length is None
-
-
-def is_null(value: ex.Expression) -> bool:
-    while isinstance(value, ex.Cast):
-        value = value.operand
-    return isinstance(value, ex.Number) and value.value == 0

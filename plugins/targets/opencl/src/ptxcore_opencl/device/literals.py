@@ -7,6 +7,7 @@ import re
 import struct
 
 from ptxcore_frontend.ir.types import INT, LONG, UINT, ULONG, Bool, Float, Int, Pointer, Type
+from ptxcore_frontend.ir.values import wrapped_to
 from ptxcore_opencl.device.wrapping import PREFIX, Text, prefixed
 
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)([uUlL]*)")
@@ -27,11 +28,6 @@ def number(value: int | float, kind: Type, spelling: str = "") -> Text:
     if kind.bits <= 32 and kind != UINT and _CHARACTER.fullmatch(spelling):
         return Text(spelling)
     return _integer(wrapped_to(int(value), kind), kind if kind.bits >= 32 else INT, spelling)
-
-
-def wrapped_to(value: int, kind: Int) -> int:
-    lowest = -(1 << kind.bits - 1) if kind.signed else 0
-    return (value - lowest) % (1 << kind.bits) + lowest
 
 
 def string(value: bytes) -> str:

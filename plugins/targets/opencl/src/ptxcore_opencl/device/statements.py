@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from ptxcore_frontend.analysis.needs import is_dynamic
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Variable
@@ -13,7 +14,7 @@ from ptxcore_frontend.ir.source import Layout
 from ptxcore_frontend.ir.types import Array, Bool, Float, Int, Pointer
 from ptxcore_frontend.ir.walk import walk
 from ptxcore_opencl.device.expressions import Expressions
-from ptxcore_opencl.device.frame import Frame, is_dynamic
+from ptxcore_opencl.device.frame import Frame
 from ptxcore_opencl.device.initialisers import initial
 from ptxcore_opencl.device.lines import Lines
 from ptxcore_opencl.device.spelling import LOCAL, attributes

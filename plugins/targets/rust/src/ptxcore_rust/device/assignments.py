@@ -9,7 +9,8 @@ from ptxcore_frontend.analysis.uniformity import is_volatile
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Variable
 from ptxcore_frontend.ir.types import INT, Pointer, Type
-from ptxcore_rust.device.operators import converted_to, is_plain, shift_count
+from ptxcore_frontend.ir.values import converted_to
+from ptxcore_rust.device.operators import is_plain, shift_count
 from ptxcore_rust.device.places import declared_type
 from ptxcore_rust.device.syntax import Text, block, method
 

@@ -7,6 +7,7 @@ from ptxcore_frontend.analysis.uniformity import is_volatile
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.program import Constant, Function, Variable
 from ptxcore_frontend.ir.types import Array, Pointer, Type, Void
+from ptxcore_frontend.ir.values import converted_to
 from ptxcore_frontend.ir.walk import walk
 from ptxcore_frontend.library import PRIMITIVES
 from ptxcore_rust.device import aggregates, literals, operators, primitives
@@ -96,7 +97,7 @@ class Expressions:
             return self.text(value.operand)
         if value.type == Pointer(kind.to):
             return self.text(value, known=not kind.const)
-        return self.text(operators.converted_to(value, kind), known=True)
+        return self.text(converted_to(value, kind), known=True)
 
     def text(self, value: ex.Expression, *, known: bool = False) -> Text:
         """Unless its type is `known` from its surroundings, the text fixes that by itself."""
@@ -169,7 +170,7 @@ class Expressions:
     def _choice(self, value: ex.Conditional, *, known: bool) -> Text:
         then, otherwise = value.then, value.otherwise
         if isinstance(value.type, Pointer):
-            then, otherwise = (operators.converted_to(arm, value.type) for arm in (then, otherwise))
+            then, otherwise = (converted_to(arm, value.type) for arm in (then, otherwise))
         test, first = self.condition(value.condition), self.text(then, known=known).code
         second = self.text(otherwise, known=True)
         chained = isinstance(otherwise, ex.Conditional)

@@ -7,6 +7,7 @@ import re
 import struct
 
 from ptxcore_frontend.ir.types import Bool, Float, Int, Type
+from ptxcore_frontend.ir.values import wrapped_to
 from ptxcore_rust.device.syntax import Text, prefixed
 
 _RADIX = re.compile(r"0([xXbB])([0-9a-fA-F]+)[uUlL]*")
@@ -41,11 +42,6 @@ def number(value: int | float, kind: Type, spelling: str = "", *, suffix: bool =
     if kind.bits >= 32 and value == (1 << kind.bits - kind.signed) - 1:
         return Text(f"{scalar_name(kind)}::MAX")
     return Text(f"{value}{ending}")
-
-
-def wrapped_to(value: int, kind: Int) -> int:
-    lowest = -(1 << kind.bits - 1) if kind.signed else 0
-    return (value - lowest) % (1 << kind.bits) + lowest
 
 
 def rounded_to(value: float, kind: Float) -> float:

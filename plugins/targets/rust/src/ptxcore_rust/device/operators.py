@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from ptxcore_frontend.analysis.effects import constant_value
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.sizes import size
-from ptxcore_frontend.ir.types import UINT, Array, Bool, Float, Int, Pointer, Type
-from ptxcore_rust.device.literals import rounded_to, wrapped_to
+from ptxcore_frontend.ir.types import UINT, Array, Bool, Float, Int, Pointer
+from ptxcore_frontend.ir.values import converted_to, is_null, wrapped_to
+from ptxcore_rust.device.literals import rounded_to
 from ptxcore_rust.device.places import unwidened
 from ptxcore_rust.device.syntax import COMPARISONS, Text, call, cast, infix, method, prefixed
 
@@ -21,12 +22,6 @@ _WRAPPING = {"+": "wrapping_add", "-": "wrapping_sub", "*": "wrapping_mul"}
 _SHIFTS = {"<<": "unbounded_shl", ">>": "unbounded_shr"}
 _DIVISIONS = {"/": "gpu::div", "%": "gpu::rem"}
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
-
-
-def converted_to(value: ex.Expression, kind: Type) -> ex.Expression:
-    if value.type == kind:
-        return value
-    return ex.Cast(operand=value, implicit=True, type=kind, place=value.place)
 
 
 def literal(value: ex.Expression) -> ex.Number | None:
@@ -185,12 +180,6 @@ def _of_pointer(value: ex.Binary, kind: Pointer, printer: Expressions) -> Text:
         distance = infix(cast(printer.text(left), "i64"), "-", cast(printer.text(right), "i64"))
         each = Text(f"core::mem::size_of::<{printer.spelling.pointee(kind.to)}>()")
         return distance if size(kind.to) == 1 else infix(distance, "/", cast(each, "i64"))
-    if operator in ("==", "!=") and _is_null(right):
+    if operator in ("==", "!=") and is_null(right):
         return _truth(left, printer, wanted=operator == "!=")
     return infix(printer.text(left), operator, printer.text(converted_to(right, kind)))
-
-
-def _is_null(value: ex.Expression) -> bool:
-    while isinstance(value, ex.Cast):
-        value = value.operand
-    return isinstance(value, ex.Number) and value.value == 0

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from ptxcore_frontend.ir import expressions as ex
 from ptxcore_frontend.ir.types import DOUBLE, FLOAT, INT, Bool, Float, Int, Pointer
+from ptxcore_frontend.ir.values import converted_to
 from ptxcore_frontend.library import PRIMITIVES
 from ptxcore_rust.device import literals
-from ptxcore_rust.device.operators import converted_to, literal
+from ptxcore_rust.device.operators import literal
 from ptxcore_rust.device.syntax import Text, call, cast, method
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function, Variable
 from ptxcore_frontend.ir.source import Layout
 from ptxcore_frontend.ir.types import VOID, Pointer, Type, Void
-from ptxcore_frontend.ir.walk import Node, walk, with_children
+from ptxcore_frontend.ir.values import mentioned
+from ptxcore_frontend.ir.walk import walk, with_children
 from ptxcore_rust.device.control import all_complete, completes, repeats, truth
 
 _NO_RETURN = "// The CUDA source returns no value here."
@@ -35,10 +36,6 @@ def reshaped(function: Function) -> Function:
     opening = [st.Declare(place=v.place, variable=v) for v in function.temporaries if v in used]
     body = replace(body, statements=(*opening, *statements))
     return replace(function, body=body, temporaries=[])
-
-
-def mentioned(node: Node) -> set[Variable]:
-    return {each.variable for each in walk(node) if isinstance(each, ex.Use)}
 
 
 def _with_writable_addresses(node: Any) -> Any:

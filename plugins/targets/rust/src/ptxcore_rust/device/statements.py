@@ -13,13 +13,13 @@ from ptxcore_frontend.ir import statements as st
 from ptxcore_frontend.ir.program import Function
 from ptxcore_frontend.ir.source import Layout
 from ptxcore_frontend.ir.types import Int, Type
+from ptxcore_frontend.ir.values import mentioned
 from ptxcore_frontend.ir.walk import Node, children
 from ptxcore_rust.device import literals
 from ptxcore_rust.device.control import Loop, has, runs_once, truth
 from ptxcore_rust.device.declarations import Declarations
 from ptxcore_rust.device.lines import Lines
 from ptxcore_rust.device.ranges import Range, as_range
-from ptxcore_rust.device.reshaping import mentioned
 
 
 class Statements:

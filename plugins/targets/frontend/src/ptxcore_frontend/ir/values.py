@@ -1,0 +1,29 @@
+"""Small questions about values, which every target's printer asks."""
+
+from __future__ import annotations
+
+from ptxcore_frontend.ir import expressions as ex
+from ptxcore_frontend.ir.program import Variable
+from ptxcore_frontend.ir.types import Int, Type
+from ptxcore_frontend.ir.walk import Node, walk
+
+
+def converted_to(value: ex.Expression, kind: Type) -> ex.Expression:
+    if value.type == kind:
+        return value
+    return ex.Cast(operand=value, implicit=True, type=kind, place=value.place)
+
+
+def is_null(value: ex.Expression) -> bool:
+    while isinstance(value, ex.Cast):
+        value = value.operand
+    return isinstance(value, ex.Number) and value.value == 0
+
+
+def mentioned(node: Node) -> set[Variable]:
+    return {each.variable for each in walk(node) if isinstance(each, ex.Use)}
+
+
+def wrapped_to(value: int, kind: Int) -> int:
+    lowest = -(1 << kind.bits - 1) if kind.signed else 0
+    return (value - lowest) % (1 << kind.bits) + lowest
