@@ -144,9 +144,6 @@ def test_the_examples_have_their_deliberate_mistakes_and_no_others(repository):
     assert {(finding.kernel, finding.rule) for finding in report.findings} == {
         ("stage", "unavailable-instruction"),
         ("total", "uninitialized-read"),
-        # Advice: like most kernels, these number their elements in 32 bits.
-        ("_Z9transposePKfPfii", "index-overflow"),
-        ("softmax", "index-overflow"),
     }
 
 
