@@ -54,6 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (PtxcoreError, OSError) as error:
         _complain(str(error))
         return _FAILED
+    except MemoryError:
+        _complain("out of memory")
+        return _FAILED
     except Exception:  # noqa: BLE001 - Python's own status, 1, would read as "has findings"
         import traceback
 

@@ -17,6 +17,7 @@ _OBJECTS_PER_COLLECTION = 300_000
 
 
 def hasten() -> None:
+    gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # the system takes the memory back without a search for cycles
     defer_dataclass_methods()

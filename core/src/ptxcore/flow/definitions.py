@@ -85,45 +85,76 @@ class Definitions:
     def users(self, register: Register, definition: Definition) -> Sequence[int | Merge]:
         """The instructions that read a value, and the merges that pass it on to some reader."""
         if register not in self._users:
-            if isinstance(self._writers.get(register), int) and self._starts_written(register):
+            if isinstance(self._writers.get(register), int) and register not in self._read_early:
                 return self.readers(register) if definition == self._writers[register] else ()
             self._users[register] = self._find_users(register)
         return self._users[register].get(definition, ())
 
     def read_at_entry(self) -> Iterator[Register]:
         """The registers that some path reads before overwriting them."""
-        for register in self._readers:
-            if not self._starts_written(register) and self.users(register, None):
-                yield register
+        return (register for register in self._read_early if self.users(register, None))
 
     def unread(self) -> Iterator[tuple[Register, int]]:
         """Each write whose value no instruction of the function reads."""
+        readers, early = self._readers, self._read_early
         for register, found in self._writers.items():
             if not isinstance(found, int):
                 yield from ((register, index) for index in found if not self.users(register, index))
-            elif not self._read_after(register, found):
+            elif register not in readers or (register in early and not self.users(register, found)):
                 yield register, found
 
-    def _read_after(self, register: Register, only_write: int) -> bool:
-        readers = self.readers(register)
-        block = self._graph.block_of(only_write)
-        if readers and only_write < readers[-1] < block.stop:
-            return True
-        return bool(self.users(register, only_write))
+    @cached_property
+    def _far_reads(self) -> dict[Register, Sequence[int]]:
+        """Each register's readers, unless they all follow its one whole write in one block."""
+        far: dict[Register, Sequence[int]] = {}
+        writers, partial, owners = self._writers, self._partial, self._graph._owners
+        for register, found in self._readers.items():
+            readers = (found,) if isinstance(found, int) else found
+            write = writers.get(register)
+            if not (
+                isinstance(write, int)
+                and write < readers[0]
+                and readers[-1] < owners[write].stop
+                and (register, write) not in partial
+            ):
+                far[register] = readers
+        return far
 
-    def _starts_written(self, register: Register) -> bool:
-        """Whether the first write in the text is whole, and on the way to every read."""
-        writers, readers = self.writers(register), self.readers(register)
-        if not writers or (register, writers[0]) in self._partial:
-            return False
-        if not readers:
-            return True
-        block_of = self._graph.block_of
-        home = block_of(writers[0])
-        return writers[0] < readers[0] and (
-            readers[-1] < home.stop
-            or all(self._dominators.dominates(home, block_of(index)) for index in readers)
-        )
+    @cached_property
+    def _read_early(self) -> dict[Register, None]:
+        """The registers whose first write in the text is not whole and on the way to every read."""
+        early: dict[Register, None] = {}
+        owners, dominates = self._graph._owners, self._dominators.dominates
+        for register, readers in self._far_reads.items():
+            writers = self.writers(register)
+            if writers and writers[0] < readers[0] and (register, writers[0]) not in self._partial:
+                home, last = owners[writers[0]], None
+                for index in readers:
+                    if (block := owners[index]) is not last and not dominates(home, block):
+                        break
+                    last = block
+                else:
+                    continue
+            early[register] = None
+        return early
+
+    def _overwriters(self, register: Register) -> Sequence[int]:
+        writers, partial = self.writers(register), self._partial
+        return [i for i in writers if (register, i) not in partial] if partial else writers
+
+    def _read_from_other_blocks(self) -> dict[Register, list[Block]]:
+        """The blocks that read each register before they overwrite it, if any do."""
+        exposed: dict[Register, list[Block]] = {}
+        owners = self._graph._owners
+        for register, readers in self._far_reads.items():
+            writers, last = self._overwriters(register), None
+            for index in readers:
+                if (block := owners[index]) is not last:
+                    last = block
+                    position = bisect.bisect_left(writers, index)
+                    if not position or writers[position - 1] < block.start:
+                        exposed.setdefault(register, []).append(block)
+        return exposed
 
     def _value(self, register: Register, block: Block, index: int) -> Definition:
         writers = self.writers(register)

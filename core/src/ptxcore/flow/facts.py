@@ -40,7 +40,7 @@ class Facts:
 
     @cached_property
     def liveness(self) -> Liveness:
-        return Liveness(self.function, self.graph)
+        return Liveness(self.function, self.graph, self.definitions)
 
     @cached_property
     def definitions(self) -> Definitions:

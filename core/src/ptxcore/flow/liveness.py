@@ -6,8 +6,9 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ptxcore.flow.definitions import Definitions
 from ptxcore.flow.graph import Block, FlowGraph
-from ptxcore.flow.roles import overwrites, reads_and_writes
+from ptxcore.flow.roles import overwrites, reads_and_writes, writes
 from ptxcore.flow.solver import solve
 from ptxcore.ptx import Function, Instruction, Register
 
@@ -23,31 +24,23 @@ class Liveness:
     Results in registers are live at the exit. Nothing is live in an unreachable block.
     """
 
-    def __init__(self, function: Function, graph: FlowGraph) -> None:
+    def __init__(self, function: Function, graph: FlowGraph, definitions: Definitions) -> None:
         self._instructions = function.instructions
-        numbers: dict[Register, int] = {}
         used: dict[int, dict[Block, int]] = defaultdict(lambda: defaultdict(int))
         killed: dict[int, dict[Block, int]] = defaultdict(lambda: defaultdict(int))
-        results = set(function.returns)
-        returned: set[Register] = set()
-        overwritten: dict[Block, list[Register]] = {}
-        for block in graph.blocks:
-            live = returned if block is graph.exit else set()
-            dead = overwritten[block] = []
-            for instruction in reversed(self._instructions[block.start : block.stop]):
-                written = _step_back(instruction, live, dead)
-                if results:
-                    returned.update(found for found in written if found.variable in results)
-            for register in live:
-                batch, bit = divmod(numbers.setdefault(register, len(numbers)), _BATCH)
-                used[batch][block] |= 1 << bit
-        for block in graph.order:
-            for register in overwritten.pop(block):
-                if register in numbers:
-                    batch, bit = divmod(numbers[register], _BATCH)
-                    killed[batch][block] |= 1 << bit
+        crossing = definitions._read_from_other_blocks()
+        if results := set(function.returns):
+            for register in {each for found in self._instructions for each in writes(found)}:
+                if register.variable in results:
+                    crossing.setdefault(register, []).append(graph.exit)
+        for number, (register, blocks) in enumerate(crossing.items()):
+            batch, bit = number // _BATCH, 1 << number % _BATCH
+            for block in blocks:
+                used[batch][block] |= bit
+            for index in definitions._overwriters(register):
+                killed[batch][graph.block_of(index)] |= bit
 
-        self._registers = list(numbers)
+        self._registers = list(crossing)
         self._at_start: dict[Block, dict[int, int]] = defaultdict(dict)
         for batch in list(used):
             self._solve(batch, used.pop(batch), killed.pop(batch, {}))
@@ -77,7 +70,7 @@ class Liveness:
         live = self.live_out(block)
         for index in reversed(range(block.start, block.stop)):
             yield index, live
-            _step_back(self._instructions[index], live, [])
+            _step_back(self._instructions[index], live)
 
     def _solve(self, batch: int, used: dict[Block, int], killed: dict[Block, int]) -> None:
         def transfer(block: Block, bits: int) -> int | None:
@@ -92,14 +85,10 @@ class Liveness:
         solve(dict.fromkeys(used, 0), transfer=transfer, join=operator.or_, backward=True)
 
 
-def _step_back(
-    instruction: Instruction, live: set[Register], dead: list[Register]
-) -> list[Register]:
-    """Turn what is live after an instruction into what is live before it; return its writes."""
+def _step_back(instruction: Instruction, live: set[Register]) -> None:
+    """Turn what is live after an instruction into what is live before it."""
     read, written = reads_and_writes(instruction)
     for register in written:
         if overwrites(instruction, register):
             live.discard(register)
-            dead.append(register)
     live.update(read)
-    return written

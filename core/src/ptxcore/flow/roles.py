@@ -21,6 +21,8 @@ from ptxcore.ptx import (
     Opcode,
     Operand,
     Register,
+    SpecialRegister,
+    Symbol,
     Vector,
     names_in,
 )
@@ -55,6 +57,8 @@ def reads_and_writes(instruction: Instruction) -> tuple[list[Register], list[Reg
     count, irregular = _shape(instruction.opcode)
     if count == 1 and not irregular and operands and type(first := operands[0]) is Register:
         read, written = _registers(operands[1:]), [first]
+    elif count == 0 and instruction.opcode.name != "call":
+        read, written = _registers(operands), []
     else:
         if instruction.opcode.name == "call":
             count = int(bool(operands) and isinstance(operands[0], Arguments))
@@ -84,6 +88,10 @@ def _registers(operands: Iterable[Operand]) -> list[Register]:
             continue
         elif type(operand) is Address and type(operand.base) is Register and not operand.extras:
             found.append(operand.base)
+        elif type(operand) is Vector:
+            found += _registers(operand.elements)
+        elif type(operand) is Symbol or type(operand) is SpecialRegister:
+            continue
         else:
             found += [name for name in names_in(operand) if type(name) is Register]
     return found

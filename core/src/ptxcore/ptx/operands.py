@@ -169,10 +169,13 @@ Operand: TypeAlias = (
 
 def names_in(operand: Operand | None) -> Iterator[Register | SpecialRegister | Symbol]:
     """Every register and symbol that an operand mentions, from left to right."""
+    if isinstance(operand, (Register, SpecialRegister, Symbol)):
+        yield operand
+        return
     parts: tuple[Operand | None, ...] = ()
     match operand:
-        case Register() | SpecialRegister() | Symbol():
-            yield operand
+        case Integer() | Float():
+            pass
         case Address():
             parts = (operand.base, *operand.extras)
         case Vector() | Arguments():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ptxcore.ptx.nodes import Function, Variable
-from ptxcore.ptx.operands import Symbol, names_in
+from ptxcore.ptx.operands import Integer, Register, Symbol, names_in
 
 
 def reached_variables(kernel: Function) -> list[Variable]:
@@ -11,7 +11,12 @@ def reached_variables(kernel: Function) -> list[Variable]:
     functions = [kernel]
     seen: set[object] = {kernel}
     for function in functions:
-        operands = (operand for found in function.instructions for operand in found.operands)
+        operands = [
+            operand
+            for found in function.instructions
+            for operand in found.operands
+            if type(operand) is not Register and type(operand) is not Integer
+        ]
         for name in (name for operand in operands for name in names_in(operand)):
             found = name.declaration if isinstance(name, Symbol) else None
             if isinstance(found, Function):

@@ -31,9 +31,11 @@ _REACHES = {
 }
 # Beyond this many separate bad addresses, the remaining threads are turned away unexamined.
 _MAX_STRAYS = 4
+_INT64 = np.dtype(np.int64)
 
 
-class Reach(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Reach:
     """How an instruction touches memory. `alignment` is a power of two."""
 
     instruction: Instruction
@@ -45,16 +47,17 @@ class Reach(NamedTuple):
     scope: str = "gpu"
 
 
-class Extent(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Extent:
     """A register's addresses, summed up so that each `[base+offset]` needs no pass over them.
 
-    Threads outside `mask` have been given another's address. `varying` has the bits that differ.
+    Threads outside `mask` have been given another's address. `bits` has those set in any.
     """
 
     addresses: Array
     low: int
     high: int
-    varying: int
+    bits: int
     mask: Array | None
 
 
@@ -72,7 +75,9 @@ def locate(group: Group, reach: Reach, base: Value, offset: int) -> tuple[list[P
         require_defined(group, reach.instruction, base, "is used as an address")
     extent = base.extent
     if extent is None or not (extent.mask is None or extent.mask is group.mask):
-        extent = base.extent = _extent(bits_of(base.data).astype(np.int64), None)
+        data = base.data
+        wide = data.view(_INT64) if data.itemsize == 8 else bits_of(data).astype(_INT64)
+        extent = base.extent = _extent(wide, None)
     place = _whole(group, reach, extent, offset)
     if place is None and extent.mask is None and not group.everyone:
         example = at(extent.addresses, *first(group.mask))
@@ -89,20 +94,21 @@ def locate(group: Group, reach: Reach, base: Value, offset: int) -> tuple[list[P
 
 
 def _extent(addresses: Array, mask: Array | None) -> Extent:
-    one = addresses.item(0)
     if addresses.size == 1:
-        return Extent(addresses, one, one, 0, mask)
+        one = addresses.item()
+        return Extent(addresses, one, one, one, mask)
     flat = addresses.ravel()
-    varying = int(np.bitwise_or.reduce(flat ^ one))
-    return Extent(addresses, flat.item(flat.argmin()), flat.item(flat.argmax()), varying, mask)
+    bits = int(np.bitwise_or.reduce(flat))
+    return Extent(addresses, flat.item(flat.argmin()), flat.item(flat.argmax()), bits, mask)
 
 
 def _whole(group: Group, reach: Reach, extent: Extent, offset: int) -> Place | None:
     """The usual case: all threads are aligned and within one variable."""
-    low = extent.low + offset
-    shift = offset + WINDOWS[reach.space]
-    if (low | extent.varying) & (reach.alignment - 1):
+    spare = reach.alignment - 1
+    # A crooked base and a crooked offset may still add up to an aligned address.
+    if (extent.bits | offset) & spare and count((extent.addresses + (offset & spare)) & spare):
         return None
+    shift = offset + WINDOWS[reach.space]
     found = group.machine.spaces.find(extent.low + shift)
     if found is None:
         return None

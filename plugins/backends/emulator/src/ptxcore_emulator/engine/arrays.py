@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from ptxcore.trace import WARP_SIZE
 from ptxcore_emulator.semantics.forms import UNSIGNED, Array
 
 FULL_WARP = 0xFFFF_FFFF
-count = np.count_nonzero  # several times quicker than `any` and `all` on small arrays
+# Several times quicker than `any` and `all` on small arrays, and twice again without dispatching.
+count: Callable[[Array], int] = inspect.unwrap(np.count_nonzero)
 
 
 @functools.cache
@@ -31,6 +34,8 @@ def bits_of(data: Array) -> Array:
 
 def cast(data: Array, dtype: np.dtype[Any]) -> Array:
     """The same bits as another type: cut short, or extended with zeros."""
+    if data.dtype is dtype:
+        return data
     if data.itemsize == dtype.itemsize:
         return data.view(dtype)
     return bits_of(data).astype(UNSIGNED[dtype.itemsize]).view(dtype)
@@ -54,7 +59,10 @@ def common_shape(*arrays: Array) -> tuple[int, int]:
     rows = columns = 1
     for each in arrays:
         shape = each.shape
-        rows, columns = shape[0] if rows == 1 else rows, shape[1] if columns == 1 else columns
+        if rows == 1:
+            rows = shape[0]
+        if columns == 1:
+            columns = shape[1]
     return rows, columns
 
 

@@ -89,8 +89,9 @@ def carried(group: Group, instruction: Instruction, values: Sequence[Value]) -> 
     """The doubt of a result that is computed from these sources."""
     name = instruction.opcode.name
     for value in values:
-        require_landed(group, instruction, value)
-    found = [origins_of(group, instruction, value) for value in values]
+        if value.doubt:
+            require_landed(group, instruction, value)
+    found = [origins_of(group, instruction, value) if value.doubt else None for value in values]
     if all(origins is None for origins in found):
         return None
     zero = np.zeros((1, 1), np.int64)

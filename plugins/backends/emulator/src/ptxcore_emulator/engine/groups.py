@@ -88,7 +88,8 @@ class Group:
         self.everyone = count(mask) == mask.size
 
     def site(self, instruction: Instruction) -> Site:
-        return Site(instruction, self.registers.frame.calls)
+        # Each access asks, and a named tuple's own constructor is twice as slow.
+        return tuple.__new__(Site, (instruction, self.registers.frame.calls))
 
     @property
     def here(self) -> Site:

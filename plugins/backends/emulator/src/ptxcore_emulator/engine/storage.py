@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import numpy as np
 
 from ptxcore.trace import Region
@@ -68,7 +71,7 @@ class Storage:
         if isinstance(marks, int):
             if self.marks is None and marks == self.mark:
                 return
-            marks = np.frombuffer(bytes([marks]) * size, data.dtype)
+            marks = _repeated(marks, data.dtype)
         self.own_marks().view(data.dtype)[index] = marks
 
     def read(self, start: int, size: int) -> tuple[Array, Array | int]:
@@ -99,3 +102,8 @@ class Storage:
         if self.marks is None:
             self.marks = np.full(len(self.data), self.mark, np.uint8)
         return self.marks
+
+
+@functools.cache
+def _repeated(mark: int, dtype: np.dtype[Any]) -> Array:
+    return np.frombuffer(bytes([mark]) * dtype.itemsize, dtype).reshape(())

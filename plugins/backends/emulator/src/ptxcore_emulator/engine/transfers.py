@@ -37,14 +37,20 @@ def load(
 ) -> list[Value]:
     """Read `reach.size` bytes, at most 32, for each thread, as elements of one type."""
     places, complete = locate(group, reach, base, offset)
-    values = None if complete else missing(group, dtype, reach.size // dtype.itemsize)
+    size, unit, taint = reach.size, dtype.itemsize, base.taint
+    values = None if complete else missing(group, dtype, size // unit)
     for place in places:
-        index = place.storage.index(place.offsets, reach.size)
-        parts = place.storage.gather(index, reach.size, dtype.itemsize)[..., None].view(dtype)
-        found = [Value(parts[..., number], base.taint) for number in range(parts.shape[2])]
+        storage = place.storage
+        index = storage.index(place.offsets, size)
+        data = storage.gather(index, size, unit)
+        if size == unit:
+            found = [Value(data if data.dtype is dtype else data.view(dtype), taint)]
+        else:
+            parts = data[..., None].view(dtype)
+            found = [Value(parts[..., number], taint) for number in range(size // unit)]
         if group.machine.tracing:
-            apply_marks(group, reach, place, index, found, base.taint)
-            record(group, reach, place, "read", base.taint, operation=operation)
+            apply_marks(group, reach, place, index, found, taint)
+            record(group, reach, place, "read", taint, None, None, 0, operation)
         if values is not None:
             found = [choose(place.mask, *pair) for pair in zip(found, values, strict=True)]
         values = found
@@ -64,8 +70,12 @@ def store(
     """Write elements of one type, `reach.size` bytes in all, for each thread."""
     machine = group.machine
     unit, whole = carrier(dtype.itemsize), carrier(reach.size)
-    parts = stacked([cast(value.data, unit) for value in values])
-    data = parts.view(whole)[..., 0]
+    if len(values) == 1:
+        data = cast(values[0].data, unit)
+        parts = data[..., None]
+    else:
+        parts = stacked([cast(value.data, unit) for value in values])
+        data = parts.view(whole)[..., 0]
     taint = taint_of(values)
     for place in locate(group, reach, base, offset)[0]:
         storage = place.storage
@@ -131,11 +141,12 @@ def apply_marks(
     """Give newly loaded values the taints of their bytes, and a doubt if all are undefined."""
     storage = place.storage
     marks = storage.gather_marks(index, reach.size)
-    raw = bytes([storage.mark]) if marks is None else marks.tobytes()
-    if marks is None or raw.count(raw[0]) == len(raw):
+    raw = b"" if marks is None else marks.tobytes()
+    mark = raw[0] if raw else storage.mark
+    if marks is None or raw == raw[:1] * len(raw):
         for value in values:
-            value.taint |= raw[0] & ~UNDEFINED
-        for number, value in enumerate(values) if raw[0] & UNDEFINED else ():
+            value.taint |= mark & ~UNDEFINED
+        for number, value in enumerate(values) if mark & UNDEFINED else ():
             skip = number * value.data.itemsize
             _doubt(group, reach, place, value, place.mask, skip, value.taint)
         return
@@ -175,6 +186,8 @@ def _marks_of(
     address_taint: int,
     unit: np.dtype[Any],
 ) -> Array | int:
+    if len(values) == 1 and not values[0].doubt:
+        return values[0].taint | address_taint
     instruction = reach.instruction
     marks = [value.taint | address_taint for value in values]
     origins: list[Array | None] = [None] * len(values)

@@ -31,6 +31,8 @@ def passing(group: Group, condition: Value) -> Array | None:
     number = count(mask)
     if not number:
         return None
+    if group.everyone:
+        return group.mask if number == mask.size else mask
     everyone = number * group.mask.size == count(group.mask) * mask.size
     return group.mask if everyone else mask
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptxcore.ptx import Opcode
+from ptxcore.ptx import Opcode, Register
 from ptxcore_emulator.engine.access import Reach
 from ptxcore_emulator.engine.constants import integer
-from ptxcore_emulator.engine.operands import Decode, Decoder
+from ptxcore_emulator.engine.operands import Decode, Decoder, register_bytes
 from ptxcore_emulator.engine.transfers import load, store
 from ptxcore_emulator.engine.values import Key
 from ptxcore_emulator.instructions.modifiers import (
@@ -60,7 +60,15 @@ def _ld(decoder: Decoder) -> Step:
             write(registers, value)
         group.polled |= polls
 
-    return step
+    target = decoder.operands[0]
+    if polls or len(writers) > 1 or type(target) is not Register:
+        return step
+
+    def fill(group: Group) -> None:
+        registers = group.registers
+        registers[target] = load(group, reach, registers[base], offset, dtype)[0]
+
+    return fill if register_bytes(target) == reach.size else step
 
 
 def _st(decoder: Decoder) -> Step:

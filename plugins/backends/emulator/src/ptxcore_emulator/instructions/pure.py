@@ -10,9 +10,9 @@ import numpy as np
 
 from ptxcore.ptx import Float, Integer, Opcode, Operand, Register
 from ptxcore_emulator.engine.arrays import by_thread, cast
-from ptxcore_emulator.engine.constants import constant
+from ptxcore_emulator.engine.constants import constant, integer
 from ptxcore_emulator.engine.doubts import carried, require_landed
-from ptxcore_emulator.engine.operands import Decoder, elements, register_bytes, source, writer
+from ptxcore_emulator.engine.operands import Decoder, elements, source, writer
 from ptxcore_emulator.engine.values import CARRY, Key, Value, taint_of
 from ptxcore_emulator.instructions.meetings import converged
 from ptxcore_emulator.semantics.forms import UnmodelledError, dtype_of
@@ -31,17 +31,21 @@ def decode_plain(instruction: Instruction) -> Step | None:
     if plan is None or type(target := operands[0]) is not Register:
         return None
     make, compute, size, types, dtypes = plan
-    if register_bytes(target) != size:
+    if dtype_of(target.variable.type).itemsize != size:
         return None
     keys: list[Key] = []
     for position, type_name in enumerate(types, 1):
         operand = operands[position]
         if type(operand) is Register:
             keys.append(operand)
-        elif type(operand) is Integer or type(operand) is Float:
+        elif type(operand) is Integer:
+            keys.append(integer(operand.value, type_name))
+        elif type(operand) is Float:
             keys.append(constant(operand, type_name))
         else:
             return None
+    if make is _binary and type(last := keys[1]) is Value:
+        return _with_constant(instruction, compute, target, keys[0], last, dtypes[0])
     return make(instruction, compute, target, *keys, *dtypes)
 
 
@@ -96,13 +100,15 @@ def _general(decoder: Decoder, operation: Operation, keys: list[Key]) -> Step:
     def step(group: Group) -> None:
         registers = group.registers
         values = [registers[key] for key in keys]
-        arrays = [cast(value.data, dtype) for value, dtype in zip(values, dtypes, strict=True)]
+        arrays = list(map(cast, [value.data for value in values], dtypes))
         taint, doubt = taint_of(values), None
         if operation.across_warp:
-            arrays = [by_thread(array, group.machine.width) for array in arrays]
+            width = group.machine.width
+            arrays = [each if each.shape[1] == width else by_thread(each, width) for each in arrays]
             # Tiles are padded with rows whose products are thrown away, so doubts end here.
             for value in values:
-                require_landed(group, instruction, value)
+                if value.doubt:
+                    require_landed(group, instruction, value)
         elif any(value.doubt for value in values):
             doubt = carried(group, instruction, values)
         results = operation.compute(*arrays)
@@ -115,7 +121,7 @@ def _general(decoder: Decoder, operation: Operation, keys: list[Key]) -> Step:
     return step
 
 
-# Nearly every step is one of these three, and a loop over the operands would double its cost.
+# Nearly every step is one of these four, and a loop over the operands would double its cost.
 
 
 def _unary(instruction: Instruction, compute: Any, target: Key, a: Key, a_type: Any) -> Step:
@@ -144,6 +150,24 @@ def _binary(
             ),
             x.taint | y.taint,
             (x.doubt or y.doubt) and carried(group, instruction, (x, y)),
+        )
+
+    return step
+
+
+def _with_constant(
+    instruction: Instruction, compute: Any, target: Key, a: Key, y: Value, a_type: Any
+) -> Step:
+    # Broadcasting takes NumPy longer than the arithmetic, and an array with no axes needs none.
+    number = y.data.reshape(()) if isinstance(compute, np.ufunc) else y.data
+
+    def step(group: Group) -> None:
+        registers = group.registers
+        x = registers[a]
+        registers[target] = Value(
+            compute(x.data if x.data.dtype is a_type else cast(x.data, a_type), number),
+            x.taint,
+            x.doubt and carried(group, instruction, (x, y)),
         )
 
     return step

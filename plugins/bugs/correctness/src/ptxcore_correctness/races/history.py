@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxcore.trace import Access, Region, Site
-from ptxcore_correctness.races.arrays import Array, pick, runs
+from ptxcore_correctness.races.arrays import Array, runs
 from ptxcore_correctness.races.order import Clocks
 
 _COARSEST_CELL = 16
@@ -58,22 +58,28 @@ class Rows:
 
     def of_entries(self, attribute: Callable[[Entry], object]) -> Array:
         """A property of each row's access."""
-        found: Array = np.array([attribute(entry) for entry in self.entries])[self.entry]
+        found: Array = np.array([attribute(entry) for entry in self.entries]).take(self.entry)
         return found
 
     def contents(self, rows: Array, name: str) -> tuple[Array, Array]:
         """The cell's part of `values` or `previous` for some rows, and which rows have any."""
-        found = np.zeros((len(rows), self.cell_bytes), np.uint8)
-        known = np.zeros(len(rows), bool)
-        for number, some in runs(self.entry[rows]):
+        cell = np.dtype(f"{'u' if self.cell_bytes <= 8 else 'V'}{self.cell_bytes}")
+        found, known = np.zeros(len(rows), cell), np.zeros(len(rows), bool)
+        threads, places = self.thread.take(rows), self.offset.take(rows) // self.cell_bytes
+        blocks = threads // self.width
+        columns = threads - blocks * self.width
+        for number, some in runs(self.entry.take(rows)):
             access = self.entries[number].access
             if (data := getattr(access, name)) is not None:
-                blocks, columns = np.divmod(self.thread[rows[some]], self.width)
-                whole = np.ascontiguousarray(pick(data, blocks - access.batch.first, columns))
-                cells = whole.view(np.uint8).reshape(len(some), -1, self.cell_bytes)
-                part = self.offset[rows[some]] % access.size_bytes // self.cell_bytes
-                found[some], known[some] = cells[np.arange(len(some)), part], True
-        return found, known
+                cells = np.ascontiguousarray(data).view(cell)
+                height, width, depth = cells.shape
+                index = columns.take(some) if width > 1 else np.zeros(len(some), np.intp)
+                if height > 1:
+                    index += (blocks.take(some) - access.batch.first) * width
+                if depth > 1:
+                    index = index * depth + places.take(some) % depth
+                found[some], known[some] = cells.take(index), True
+        return found[:, None].view(np.uint8), known
 
 
 class History:
@@ -110,18 +116,25 @@ class History:
             offsets[number, : access.batch.count] = access.offsets
             masks[number, : access.batch.count] = access.mask
         chosen = np.flatnonzero(masks)
-        offset = offsets.ravel()[chosen]
-        entry, thread = np.divmod(chosen, blocks * self._width)
-        cells = [each.access.size_bytes // self._cell_bytes for each in entries]
-        if max(cells) > 1:
-            counts = np.array(cells)[entry]
-            within = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
-            offset = offset.repeat(counts) + within * self._cell_bytes
-            entry, thread = entry.repeat(counts), thread.repeat(counts)
+        offset = offsets.take(chosen)
+        entry = chosen // (blocks * self._width)
+        thread = chosen - entry * (blocks * self._width)
         cell = offset >> self._cell_bytes.bit_length() - 1
         if self.region.space == "shared" and blocks > 1:
             cell += thread // self._width * self._cells_per_copy
-        thread += np.array([each.access.batch.first for each in entries])[entry] * self._width
+        if any(firsts := [each.access.batch.first * self._width for each in entries]):
+            thread += np.array(firsts).take(entry)
+        cells = [each.access.size_bytes // self._cell_bytes for each in entries]
+        if max(cells) > 1:
+            counts = np.array(cells).take(entry)
+            source = np.arange(len(counts)).repeat(counts)
+            within = np.arange(len(source)) - (counts.cumsum() - counts).take(source)
+            offset = offset.take(source) + within * self._cell_bytes
+            entry, thread, cell = (
+                entry.take(source),
+                thread.take(source),
+                cell.take(source) + within,
+            )
         return Rows(entries, self._width, self._cell_bytes, entry, thread, offset, cell)
 
     def summarise(self, entries: Sequence[Entry], *, ended: bool) -> None:
