@@ -94,6 +94,13 @@ def test_a_kernel_lost_to_a_stray_character_is_reported(capsys):
     assert "`k` could not be read, after an error at end.h:2" in capsys.readouterr().out
 
 
+def test_the_program_gives_way_to_a_folder_of_its_name():
+    Path("in/app").mkdir(parents=True)
+    Path("in/app/m.cu").write_text("int main() {}\n")
+    assert main(["port", "-i", "in", "-o", "out", "-t", "hip"]) == 0
+    assert "\nall: bin/app\n" in Path("out/hip/Makefile").read_text()
+
+
 @pytest.mark.parametrize("way", SAVED)
 def test_logs_settings_and_databases(way, capsys):
     command = {"directory": ".", "file": "k.cu", "command": "nvcc -DGIVEN k.cu"}

@@ -55,7 +55,7 @@ class _Writer:
         sources = [f for f in files if f.outputs[0].endswith(self.tools.sources) and not f.included]
         objects = {file.path: f"{self._stem(file.outputs[0])}.o" for file in sources}
         embedded = [_literal(paths) for paths in map(self.tools.embedded, sources) if paths]
-        products = self._products(sources, objects)
+        products = self._products(sources, objects, files)
         headers = [self._target(file.outputs[0]) for file in files if file.path not in objects]
         clean = f"clean:\n\t$(RM) {' '.join([*products, *objects.values(), *embedded])}"
         rules = [
@@ -69,7 +69,9 @@ class _Writer:
         ]
         return "\n\n".join(filter(None, rules)) + "\n"
 
-    def _products(self, sources: Sequence[PortedFile], objects: dict[str, str]) -> dict[str, str]:
+    def _products(
+        self, sources: Sequence[PortedFile], objects: dict[str, str], files: Sequence[PortedFile]
+    ) -> dict[str, str]:
         mains = [file for file in sources if file.summary.has_main]
         link = f"\t{self.tools.driver} $(LDFLAGS) $^ $(LDLIBS) -o $@"
         archives = [self.tools.archive] if self.tools.archive else []
@@ -80,6 +82,8 @@ class _Writer:
         if not mains:
             return {"libapp.a": f"{everything}\n\t$(RM) $@\n\t$(AR) rcs $@ $^"}
         if len(mains) == 1:
+            if any(file.path.startswith("app/") for file in files):  # a folder has that name
+                return {"bin/app": f"{everything}\n\t@mkdir -p $(@D)\n{link}"}
             return {"app": f"{everything}\n{link}"}
         products: dict[str, str] = {}
         helpers = _helpers(sources, mains)
