@@ -137,3 +137,11 @@ def test_two_runs_write_one_baseline(repository, monkeypatch):
     check, save = ["check", "--baseline", "known.json", "--arch", "sm_75"], Baseline.save
     monkeypatch.setattr(Baseline, "save", after_another_run)
     assert main([*check, "--write-baseline", names[0]]) == main([*check, *names]) == 0
+
+
+@pytest.mark.parametrize(("redirection", "status"), [(">&-", 0), (">/dev/full 2>&1", 2)])
+def test_output_that_cannot_be_written_gives_no_traceback(monkeypatch, redirection, status):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = ["sh", "-c", f'"$0" -m ptxcore archs {redirection}', sys.executable]
+    done = subprocess.run(command, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (status, b"")
