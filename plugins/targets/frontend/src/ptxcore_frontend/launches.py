@@ -40,11 +40,15 @@ def chevrons_in(code: bytes) -> Iterator[Chevrons]:
 
 def launches_in(unit: TranslationUnit) -> Iterator[KernelLaunch]:
     code = unit.code
-    for opening, closing in unit.chevrons:
+    searched_in_vain = 0
+    for index, (opening, closing) in enumerate(unit.chevrons, 1):
         if closing is None:
             continue
         directive = unit.directive_at(opening.start)
         floor, limit = directive.rest if directive else (0, len(code))
+        # After one list that never ends, searching as far for each launch would be quadratic.
+        if limit == searched_in_vain and index < len(unit.chevrons):
+            limit = min(limit, unit.chevrons[index].opening.start)
         name_end = skip_space_back(code, opening.start)
         start = _callee_start(code, name_end, floor)
         settings: list[Span | None] = [*split_list(code, opening.end, closing.start)[0]]
@@ -54,6 +58,8 @@ def launches_in(unit: TranslationUnit) -> Iterator[KernelLaunch]:
         if code.startswith(b"(", bracket := skip_space(code, end), limit):
             arguments, last = split_list(code, bracket + 1, limit)
             end = min(last + 1, limit)
+            if last == limit:
+                searched_in_vain = max(searched_in_vain, limit)
         yield KernelLaunch(
             kind="launch",
             name=unit.text(Span(start, name_end)),

@@ -28,6 +28,7 @@ _SCOPES = frozenset(
     ["compound_statement", "function_definition", "lambda_expression", "for_statement",
      "for_range_loop", "template_declaration", "field_declaration_list"]
 )  # fmt: skip
+_NESTING = frozenset(f"{word}_statement" for word in ("if", "for", "while", "do", "switch"))
 _ON_DEVICE = re.compile(rb"\b__(?:global|device)__\b")
 
 
@@ -102,6 +103,20 @@ def kernels_in(unit: TranslationUnit) -> Iterator[Kernel]:
                 parameters=tuple(span for span in spans if unit.text(span) != "void"),
                 body=span_of(body),
             )
+
+
+def nested_past(unit: TranslationUnit, limit: int) -> int | None:
+    """The offset of a branch or loop that lies within `limit` others; `else if` nests."""
+    if sum(1 for _ in unit.occurrences(("if", "for", "while", "switch"))) <= limit:
+        return None
+    pending = [(unit.tree.root_node, 0)]
+    while pending:
+        node, depth = pending.pop()
+        depth += node.type in _NESTING
+        if depth > limit:
+            return node.start_byte
+        pending += [(c, depth) for c in node.named_children if depth + c.descendant_count > limit]
+    return None
 
 
 @cache

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -44,7 +45,7 @@ class Analysis:
         self.program = program
         self.graph = CallGraph()
         self._inherited = tuple(inherited)
-        self._own_needs: dict[Function, Needs] = {}
+        self._blocked: dict[Function, tuple[Obstacle, ...]] = {}
         self._needs: dict[Function, Needs] = {}
 
     @cached_property
@@ -58,23 +59,26 @@ class Analysis:
         """The function and all that it calls, callees first."""
         return self.graph.reached([function])
 
+    def reaches(self, function: Function, among: Set[Function]) -> bool:
+        return bool(among) and not among.isdisjoint(self.reached(function))
+
     @cached_property
     def recursive(self) -> frozenset[Function]:
         return frozenset(filter(self.graph.is_recursive, self.program.functions))
 
     def blocked(self, function: Function) -> tuple[Obstacle, ...]:
         """Why the function, or one that it calls, cannot be translated."""
-        found = (obstacle for each in self.reached(function) for obstacle in each.obstacles)
-        return tuple(dict.fromkeys(found))
+        return self.graph.gathered(
+            function,
+            self._blocked,
+            lambda each: tuple(each.obstacles),
+            lambda parts: tuple(dict.fromkeys(chain(*parts))),
+        )
 
     def needs(self, function: Function) -> Needs:
-        if function not in self._needs:
-            reached = self.reached(function)
-            for each in reached:
-                if each not in self._own_needs:
-                    self._own_needs[each] = own_needs(each, self.graph.nodes(each))
-            self._needs[function] = combined([self._own_needs[each] for each in reached])
-        return self._needs[function]
+        return self.graph.gathered(
+            function, self._needs, lambda each: own_needs(each, self.graph.nodes(each)), combined
+        )
 
     def synchronises(self, node: Node, *, warps: bool = True) -> bool:
         """Whether this very node is a barrier or warp operation, or calls a function with one."""

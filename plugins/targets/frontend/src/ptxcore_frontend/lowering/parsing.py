@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptxcore import InputError
-from ptxcore_frontend import library
+from ptxcore_frontend import library, syntax
 from ptxcore_frontend.encoding import narrowed
 from ptxcore_frontend.lowering.libclang import BUNDLED, cindex
+from ptxcore_frontend.unit import TranslationUnit
 
 if TYPE_CHECKING:
     from ptxcore.porting import CompilationUnit
 
 _KEEP_GOING = 0x200
+# Some thousands overflow clang's stack, which ends the process.
+_DEEPEST_STATEMENT = 1500
 _FLAGS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_70", "-nocudainc", "-nocudalib"),
     *("--cuda-path=/dev/null", "-std=c++17", "-w", "-ferror-limit=0", "-fno-spell-checking"),
@@ -24,6 +27,7 @@ _FLAGS = (
 
 def parse(unit: CompilationUnit) -> Any:
     """The top cursor's children include every function that a template was instantiated to."""
+    _require_shallow(unit)
     arguments = [
         *_FLAGS,
         *(f"-I{folder}" for folder in unit.include_dirs if not _is_toolkit(folder)),
@@ -47,6 +51,18 @@ def parse(unit: CompilationUnit) -> Any:
             if _convert(Path(name := text.partition("'")[2].rpartition("'")[0]), converted)
         ]:
             return parsed
+
+
+def _require_shallow(unit: CompilationUnit) -> None:
+    try:
+        text = TranslationUnit(unit.origin.read_bytes())
+    except (OSError, InputError):  # clang has its own answer to these
+        return
+    if (offset := syntax.nested_past(text, _DEEPEST_STATEMENT)) is not None:
+        raise InputError(
+            f"line {text.line(offset)} of {unit.path} nests branches and loops deeper than the "
+            f"limit of {_DEEPEST_STATEMENT}; write a long chain of `else if` as a `switch`"
+        )
 
 
 def _is_toolkit(folder: Path) -> bool:

@@ -26,7 +26,7 @@ def print_function(function: Function, context: Context) -> Lines:
         frame,
         returns_into=context.target(function),
         in_place=outermost.intersection(shared) if function.kernel else (),
-        realigned=not spelling.survey.realigning.isdisjoint(analysis.reached(function)),
+        realigned=analysis.reaches(function, spelling.survey.realigning),
     )
     body.contents(function.body)
 

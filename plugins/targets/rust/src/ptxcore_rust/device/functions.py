@@ -20,7 +20,7 @@ from ptxcore_rust.device.statements import Statements
 def print_function(source: Function, scope: Scope) -> Lines:
     function, spelling = reshaped(source), scope.spelling
     assert function.body is not None
-    realigned = not scope.realigning.isdisjoint(scope.analysis.reached(source))
+    realigned = scope.analysis.reaches(source, scope.realigning)
     declarations = Declarations(function, scope, realigned=realigned)
     lints = declarations.locals.lints | set(_lints(source, function.body, scope))
     parameters = ", ".join(map(declarations.binding, function.parameters))
