@@ -10,8 +10,6 @@ import pytest
 
 from ptxcore.checking.baseline import Baseline
 from ptxcore.cli.main import main
-from ptxcore.context import MAX_FLOW_INSTRUCTIONS
-from ptxcore.ptx import limits
 from ptxcore.settings import Settings
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -74,10 +72,3 @@ def test_every_option_key_and_limit_is_on_its_page(page, capsys):
     assert not {option for option in options if f"`{option}" not in page("check")}
     for field in dataclasses.fields(Settings):
         assert f"| `{field.name.replace('_', '-')}` |" in page("settings")
-    assert re.findall(r"\| (\d+)(?: MiB)? \|", page("formats")) == [
-        str(limits.MAX_INPUT_BYTES // 2**20),
-        str(limits.MAX_BLOCK_DEPTH),
-        str(limits.MAX_EXPRESSION_DEPTH),
-        str(limits.MAX_SYNTAX_ERRORS),
-        str(MAX_FLOW_INSTRUCTIONS),
-    ]

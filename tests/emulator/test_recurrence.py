@@ -78,8 +78,8 @@ def ending(body):
     return None
 
 
-def test_no_random_kernel_that_ends_is_called_endless(monkeypatch, seeds=range(40)):
-    bodies = [tangle(random.Random(seed)) for seed in seeds]
+def test_no_random_kernel_that_ends_is_called_endless(monkeypatch):
+    bodies = [tangle(random.Random(seed)) for seed in range(40)]
     monkeypatch.setattr(recurrence, "_FIRST_LOOK", 1)
     monkeypatch.setattr(recurrence, "_SHARE_WATCHED", 1)
     proved = [body for body in bodies if "decide its end" in (ending(body) or "")]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ptxcore.checking.faults import describe_exception, require_finding
 from ptxcore.checking.overlap import Found
 from ptxcore.checking.tracing import OnCrash, TraceChecks
+from ptxcore.context import FunctionTooLargeError
 from ptxcore.errors import PtxcoreError
 from ptxcore.report import KernelReport
 from ptxcore.trace import Exploration, Judge, Launch, TraceRequest
@@ -76,6 +77,9 @@ class Explorer:
         try:
             exploration = self.tracer.explore(request)
             self._keep(kernel, exploration)
+        except FunctionTooLargeError as error:
+            self._leave(kernel, f"it takes {error}")
+            return None
         except (Exception, SystemExit) as error:
             if self._propagate:
                 raise
@@ -106,6 +110,9 @@ class Explorer:
 
     def _fail(self, kernel: Function, message: str, reason: str) -> None:
         self.failures.append(message)
+        self._leave(kernel, reason)
+
+    def _leave(self, kernel: Function, reason: str) -> None:
         self.reports[kernel] = KernelReport(
             name=kernel.name, coverage="none", reason=f"not executed: {reason}"
         )

@@ -80,7 +80,8 @@ def read_model(given: str) -> Model:
     if path.suffix.lower() == ".gguf":
         raise InputError(f"{path}: this is not a GGUF file, as it does not start with 'GGUF'")
     if len(data) > _MOST_CONFIG_BYTES:
-        raise InputError(f"{path}: too large for a config; {_EXPECTED}")
+        limit = f"{_MOST_CONFIG_BYTES >> 20} MiB"
+        raise InputError(f"{path}: too large for a config, which has at most {limit}; {_EXPECTED}")
     try:
         config = json.loads(data)
     except (ValueError, RecursionError) as error:
