@@ -109,23 +109,24 @@ class Plugins:
 def load_plugins() -> Plugins:
     """Load the entry points of the group `ptxcore`. A faulty plugin goes into `failures`."""
     plugins = Plugins()
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
     for offer in offers():
         try:
-            plugins = _with_plugin(plugins, offer)
+            plugins = _with_plugin(plugins, offer, manager)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
-            failure = PluginFailure(name=offer.entry_point.name, cause=_one_line(error))
+            failure = PluginFailure(name=offer.name, cause=_one_line(error))
             plugins = dataclasses.replace(plugins, failures=(*plugins.failures, failure))
     return plugins
 
 
-def _with_plugin(plugins: Plugins, offer: Offer) -> Plugins:
-    entry_point, distribution, version = offer
+def _with_plugin(plugins: Plugins, offer: Offer, manager: pluggy.PluginManager) -> Plugins:
     for other in plugins.installed:
-        if other.name == entry_point.name:
-            raise PtxcoreError(f"{distribution} and {other.distribution} both use this name")
+        if other.name == offer.name:
+            raise PtxcoreError(f"{offer.distribution} and {other.distribution} both use this name")
 
-    module = entry_point.load()
-    hooks = _hooks_of(module, entry_point.name)
+    module = offer.load()
+    hooks = _hooks_of(module, offer.name, manager)
     new_rules = _collect(hooks.ptxcore_rules, Rule)
     new_architectures = _collect(hooks.ptxcore_architectures, Architecture)
 
@@ -139,7 +140,7 @@ def _with_plugin(plugins: Plugins, offer: Offer) -> Plugins:
     for architecture in new_architectures:
         if architectures.setdefault(architecture.name, architecture) != architecture:
             owners = [p.name for p in plugins.installed if architecture.name in p.architectures]
-            owner = owners[0] if owners else entry_point.name
+            owner = owners[0] if owners else offer.name
             raise PtxcoreError(f"plugin '{owner}' describes {architecture.name} differently")
     backends = _new(hooks.ptxcore_backends, BackendFactory, plugins.backends, "a backend")
     given = _collect(hooks.ptxcore_inputs, InputReader, KernelGenerator)
@@ -160,9 +161,9 @@ def _with_plugin(plugins: Plugins, offer: Offer) -> Plugins:
         tracers = _new(hooks.ptxcore_tracers, trace.Tracer, plugins.tracers, "a tracer")
 
     plugin = InstalledPlugin(
-        name=entry_point.name,
-        distribution=distribution,
-        version=version,
+        name=offer.name,
+        distribution=offer.distribution,
+        version=offer.version,
         module=module,
         rules=tuple(sorted({rule.id for rule in new_rules})),
         architectures=tuple(architecture.name for architecture in new_architectures),
@@ -192,10 +193,10 @@ def _with_plugin(plugins: Plugins, offer: Offer) -> Plugins:
     )
 
 
-def _hooks_of(module: object, name: str) -> pluggy.HookRelay:
-    """The hooks of one plugin. It has a manager to itself, so any fault is known to be its own."""
-    manager = pluggy.PluginManager(hookspecs.PROJECT)
-    manager.add_hookspecs(hookspecs)
+def _hooks_of(module: object, name: str, manager: pluggy.PluginManager) -> pluggy.HookRelay:
+    """The hooks of one plugin. It has the manager to itself, so any fault is its own."""
+    for earlier, _ in manager.list_name_plugin():
+        manager.unregister(name=earlier)
     manager.register(module, name)
     manager.check_pending()
     if not manager.get_hookcallers(module):

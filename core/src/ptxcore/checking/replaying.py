@@ -33,6 +33,8 @@ MAX_STEPS = 20_000
 _BUDGETS = (500, 3_000, MAX_STEPS)
 MAX_THREADS = 2**16
 MAX_BYTES = 64 * 2**20
+# About what a launch leaves beside its arrays: decoded code, registers and events.
+_LAUNCH_BYTES = 4 * 2**20
 
 
 class Replayer:
@@ -51,6 +53,7 @@ class Replayer:
         self._given = given
         self._backend = backend
         self._plugins = plugins
+        self._uncollected = 0
         self._seen: dict[tuple[tuple[str, ...], int], list[ReportedFinding]] = {}
 
     def witness(self, finding: Finding) -> ReportedWitness | None:
@@ -68,7 +71,6 @@ class Replayer:
             flags = ("--entry", kernel.name, *given.flags(), *replay)
             if self._backend and (flags, steps) not in self._seen:
                 self._seen[flags, steps] = self._run(flags, self._backend, steps)
-                gc.collect(0)  # the collector is paused, and the launch's memory is in cycles
             seen = self._seen.get((flags, steps), ())
             if any(each.rule == rule.id and self._is_at(each, finding) for each in seen):
                 # Where an endless loop is stopped depends on the budget.
@@ -96,8 +98,10 @@ class Replayer:
         try:
             arguments = parse_flags(flags, "--entry")
             spec = launch_spec(arguments)
-            if not _is_small(spec):
+            size, threads = _bytes_of(spec), math.prod((*(spec.grid or ()), *(spec.block or ())))
+            if size > MAX_BYTES or threads > MAX_THREADS:
                 return []
+            self._make_room(size + _LAUNCH_BYTES)
             with vouching_for(self._module), create_backend(name, self._plugins) as backend:
                 run = Run(Device(backend=backend, sanitize=False), subject, arguments.entry, spec)
                 plan = sanitizer_plan(Settings(), self._plugins)
@@ -107,14 +111,20 @@ class Replayer:
         except (PtxcoreError, InvalidModuleError, OSError):  # `ptxcore run` would refuse it too
             return []
 
+    def _make_room(self, size: int) -> None:
+        """The collector is paused, and the memory of earlier launches is in cycles."""
+        if self._uncollected and self._uncollected + size > MAX_BYTES:
+            gc.collect(0)
+            self._uncollected = 0
+        self._uncollected += size
+
 
 class _Silent(Sanitizer):
     def write(self, text: str) -> None:
         """Nobody asked to see what the kernel prints."""
 
 
-def _is_small(spec: LaunchSpec) -> bool:
+def _bytes_of(spec: LaunchSpec) -> int:
     arrays = [each for each in spec.leaves() if isinstance(each, Array)]
     size = sum(math.prod(each.shape) * TYPE_BITS[each.type] // 8 for each in arrays)
-    size += sum(map(os.path.getsize, spec.files()))
-    return size <= MAX_BYTES and math.prod((*(spec.grid or ()), *(spec.block or ()))) <= MAX_THREADS
+    return size + sum(map(os.path.getsize, spec.files()))

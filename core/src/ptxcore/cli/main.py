@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import io
 import os
 import sys
 from collections.abc import Container, Sequence
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ptxcore.cli.startup import hasten
 from ptxcore.errors import PtxcoreError
+from ptxcore.output import streams
 from ptxcore.output.terminal import printable
 
 if TYPE_CHECKING:
@@ -39,29 +39,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. With no `argv`, the process is its own."""
     if argv is None:
         hasten()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    streams.prepare()
     try:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         finally:
-            sys.stdout.flush()  # a closed pipe must show here, also when `--help` exits
+            streams.flush(sys.stdout)  # a closed pipe must show here, also when `--help` exits
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return _PIPE_CLOSED
     except (PtxcoreError, OSError) as error:
-        _complain(str(error))
+        streams.complain(str(error))
         return _FAILED
     except MemoryError:
-        _complain("out of memory")
+        streams.complain("out of memory")
         return _FAILED
     except Exception:  # noqa: BLE001 - Python's own status, 1, would read as "has findings"
         import traceback
 
         traceback.print_exc()
-        _complain("this is a bug in ptxcore; please report it with the lines above")
+        streams.complain("this is a bug in ptxcore; please report it with the lines above")
         return _FAILED
 
 
@@ -131,14 +130,10 @@ def _run(argv: Sequence[str]) -> int:
         if name in COMMANDS
     ]
     for fault in faults:  # first, since one may be the reason that a command or flag is unknown
-        _complain(fault)
+        streams.complain(fault)
     arguments = build_parser(plugins, words[:1]).parse_args(argv)
     status: int = arguments.run_command(arguments, plugins)
     return _FAILED if faults else status
-
-
-def _complain(message: str) -> None:
-    print(f"ptxcore: error: {printable(message)}", file=sys.stderr)
 
 
 def _discard_output() -> None:

@@ -80,8 +80,17 @@ class Module:
         return function if function and offset <= (function.body or function).end else None
 
     def comments(self) -> Iterator[Comment]:
-        for match in _COMMENT_OR_STRING.finditer(self.text):
-            if match.lastindex:
+        # `find` passes over the code between them many times faster than a pattern does.
+        text, offset, slash, quote = self.text, 0, -1, -1
+        while True:
+            if slash < offset and (slash := text.find("/", offset)) < 0:
+                return
+            if quote < offset and (quote := text.find('"', offset)) < 0:
+                quote = len(text)
+            start = min(slash, quote)
+            match = _COMMENT_OR_STRING.match(text, start)
+            offset = match.end() if match else start + 1
+            if match and match.lastindex:
                 yield Comment(match[match.lastindex].strip(), *match.span())
 
     @cached_property
