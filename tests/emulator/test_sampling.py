@@ -296,8 +296,12 @@ def test_a_quotient_of_arguments_is_not_taken_to_be_odd(stride, rules):
     assert [each.rule for each in check(text)[0]] == rules
 
 
-def test_a_fault_of_every_shape_is_shown_with_the_width_of_the_tile():
-    column = "mov.u32 %r4, %tid.y; mad.lo.u32 %r5, %b, 8, %t;"
+@pytest.mark.parametrize(
+    ("numbering", "block"),
+    [("", "8,8,1"), ("mov.u32 %r6, %ntid.y; mov.u32 %r7, %tid.z;", "256,1,1")],
+)
+def test_a_fault_of_every_shape_is_shown_with_the_width_of_the_tile(numbering, block):
+    column = f"{numbering} mov.u32 %r4, %tid.y; mad.lo.u32 %r5, %b, 8, %t;"
     body = f".shared .u32 cell; {column} st.shared.u32 [cell], %t;"
     [finding], _ = check(ptx(body).replace("st.global.u32 [%own], %r0;", ""))
-    assert "block 8,8,1 (guessed)" in finding.witness.launch
+    assert f"block {block} (guessed)" in finding.witness.launch

@@ -118,7 +118,9 @@ def _best(trials: Trials) -> _Verdict:
         if not (verdict.found or verdict.is_refused):
             return verdict
         verdicts.append(verdict)
-    tile_width = tiled_shape(trials.facts.function)[0] if trials.survey.reads("%tid.y") else 1
+    # One that asks for its block's height may only be numbering the threads of a line.
+    is_tiled = trials.survey.reads("%tid.y") and not trials.survey.reads("%ntid.y")
+    tile_width = tiled_shape(trials.facts.function)[0] if is_tiled else 1
     return min(verdicts, key=lambda each: each.weight(tile_width))
 
 

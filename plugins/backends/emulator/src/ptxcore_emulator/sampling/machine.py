@@ -10,7 +10,7 @@ import numpy as np
 from ptxcore.flow import Effect, effects
 from ptxcore.trace import Access, Barrier, Batch, Cut, Event, Region, Site, Taint, Thread, WarpSync
 from ptxcore_emulator.engine.access import Place, Reach
-from ptxcore_emulator.engine.arrays import at, count, first, scalar
+from ptxcore_emulator.engine.arrays import at, first, scalar
 from ptxcore_emulator.engine.errors import LAUNCH_TIMEOUT
 from ptxcore_emulator.engine.heap import HEAP_START
 from ptxcore_emulator.engine.machine import Machine
@@ -245,6 +245,6 @@ class SampleMachine(Machine):
             self._spoilt = _EVERY_SPACE
         if not group.everyone:
             others = (self.live & ~group.mask).any(axis=1) & group.mask.any(axis=1)
-            if count(others) and loops.holds_barrier(code, loop):
+            if others.any() and loops.holds_barrier(code, loop):
                 self._spoilt = _EVERY_SPACE  # the rest of the block may go on for longer
         progress.trips = progress.overdue = 0
