@@ -75,7 +75,7 @@ WITHOUT = """
 import sys
 from ptxcore import plugins
 from ptxcore.cli.main import main
-kept = [offer for offer in plugins.offers() if offer.entry_point.name != sys.argv[1]]
+kept = [offer for offer in plugins.offers() if offer.name != sys.argv[1]]
 plugins.offers = lambda: kept
 sys.exit(main(sys.argv[2:]))
 """
