@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -25,7 +26,18 @@ def read(unit: CompilationUnit) -> Program:
                 "this target needs libclang, which is not installed; "
                 'run `pip install ".[port]"` in a clone of ptxcore'
             )
-        from ptxcore_frontend.lowering.program import lower_unit
-
-        _programs[unit] = lower_unit(unit)
+        _programs[unit] = _lowered(unit)
     return _programs[unit]
+
+
+def _lowered(unit: CompilationUnit) -> Program:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from ptxcore_frontend.lowering.parsing import parse
+
+    # The first unit's parse takes about as long as these imports, and clang needs no GIL.
+    with ThreadPoolExecutor(1) as beside:
+        parsing = beside.submit(parse, unit)
+        import_module("ptxcore_frontend.analysis")
+        from ptxcore_frontend.lowering.program import lower_unit
+    return lower_unit(unit, parsing.result())

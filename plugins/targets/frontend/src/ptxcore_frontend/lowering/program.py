@@ -13,7 +13,7 @@ from ptxcore_frontend.ir import types as t
 from ptxcore_frontend.ir.program import Function, Program, Variable
 from ptxcore_frontend.ir.source import Place
 from ptxcore_frontend.ir.walk import Node, with_children
-from ptxcore_frontend.lowering import host_names, launches, libclang, lost, names, parsing
+from ptxcore_frontend.lowering import host_names, launches, libclang, lost, names
 from ptxcore_frontend.lowering.libclang import Cursor, Kind
 from ptxcore_frontend.lowering.module import Module, Passed
 from ptxcore_frontend.lowering.refusal import RefusalError
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _FRAMES = 4000
 
 
-def lower_unit(unit: CompilationUnit) -> Program:
-    sources = Sources(parsing.parse(unit), unit.origin)
+def lower_unit(unit: CompilationUnit, parsed: Any) -> Program:
+    sources = Sources(parsed, unit.origin)
     module = Module(sources)
     survey = Survey(module)
     program = Program(device_only=list(survey.device_only))
