@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 
+from ptxcore.checking.crew import Crew, Sharing
 from ptxcore.checking.locations import locate, source_lines
 from ptxcore.ptx import Function, Instruction, Module
 from ptxcore.report import ReportedFinding, ReportedNote, ReportedWitness
@@ -16,6 +17,7 @@ def fold(
     module: Module,
     found: Iterable[tuple[Rule, Finding]],
     witness: Callable[[Finding], ReportedWitness | None] | None = None,
+    crew: Crew | None = None,
 ) -> tuple[ReportedFinding, ...]:
     """The findings to report, in text order. `witness` is asked about the first of each."""
     groups: dict[Hashable, tuple[Rule, Function | None, list[Finding]]] = {}
@@ -26,7 +28,16 @@ def fold(
         copies = groups.setdefault(key, (rule, function, []))[2]
         if not copies or copies[-1].at.start != finding.at.start:
             copies.append(finding)
-    return tuple(_reported(module, *group, witness or witness_of) for group in groups.values())
+    tasks = list(groups.values())
+    # A witness may cost several launches, which idle cores can take.
+    with Sharing(
+        crew or Crew(1),
+        lambda group: _reported(module, *group, witness or witness_of),
+        tasks,
+        [0] * len(tasks),
+    ) as sharing:
+        reported = dict(sharing.results())
+    return tuple(reported[index] for index in range(len(tasks)))
 
 
 def _origin(module: Module, rule: Rule, finding: Finding) -> Hashable:

@@ -126,7 +126,7 @@ class Runner:
             path=path,
             lines=module.line_count,
             kernels=tuple(self._reported(kernel) for kernel in self._bodies if kernel.is_kernel),
-            findings=fold(module, (each[:2] for each in kept), self._witnesses(kept)),
+            findings=fold(module, (each[:2] for each in kept), self._witnesses(kept), self._crew),
             suppressed=suppressed,
             _unpicked=tuple(kernel.name for kernel in module.kernels if kernel in self._unpicked),
         )
