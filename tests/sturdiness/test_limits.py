@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import ptxcore
 from ptxcore.cli.main import main
 from ptxcore_frontend.unit import TranslationUnit
 
@@ -186,3 +187,25 @@ def test_unclosed_lists_do_not_each_take_the_rest_of_the_file(opening):
     nodes = [*unit.assembly, *unit.launches]
     assert len(nodes) == 100
     assert sum(node.span.end - node.span.start for node in nodes) < 3 * len(source)
+
+
+def test_a_block_that_no_gpu_can_launch_is_not_executed():
+    report = ptxcore.check_text(f"{HEAD}.entry k() .reqntid 2147483648 {{ ret; }}")
+    (only,) = report.files[0].kernels
+    assert (only.coverage, report.failures) == ("none", ())
+    assert "at most 1024 threads" in only.reason
+
+
+@pytest.mark.parametrize(
+    ("target", "body"),
+    [
+        ("opencl", f"*p = {'(' * 2000}1{')' * 2000};"),
+        ("sycl", "__shared__ float a[32], \n __shared__ float b;"),
+    ],
+    ids=["brackets", "declarators"],
+)
+def test_a_kernel_that_cannot_be_read_is_manual_work(target, body, tmp_path, ptxcore_command):
+    (tmp_path / "k.cu").write_text(f"__global__ void k(int *p) {{\n{body}\n}}\n")
+    done = ptxcore_command("port", "-i", "k.cu", "-o", "out", "-t", target)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert f"k.cu:{1 + len(body.splitlines())}: warning" in done.stdout

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -77,6 +78,9 @@ class _Verdict:
 
 
 def explore(request: TraceRequest) -> Exploration:
+    if (threads := math.prod(request.given.block or ())) > MOST_THREADS:
+        reason = f"not executed: a block has at most {MOST_THREADS} threads, not {threads}"
+        return Exploration(findings=(), coverage="none", reason=reason)
     with contextlib.closing(Trials(request)) as trials:
         return _exploration(trials)
 

@@ -22,6 +22,7 @@ class Draft:
         self.edits = Edits(unit.source)
         self.notes: dict[tuple[int, str], PortNote] = {}
         self._replaced = bytearray(len(unit.source) + 1)
+        self._marked = bytearray(len(unit.source) + 1)
 
     def note(
         self, severity: Severity, offset: int, construct: str, message: str, advice: str
@@ -39,6 +40,7 @@ class Draft:
             mark = f" /* TODO(ptxcore): {text.replace('*/', '* /').replace('/*', '/ *')} */ "
             if self.is_replaced(offset):
                 offset = self._replaced.rindex(_FIRST, 0, offset + 1)
+            self._marked[offset] = True
             self.edits.insert(offset, mark.encode("ascii", "replace"))
 
     def warn(self, offset: int, construct: str, message: str, advice: str) -> None:
@@ -51,11 +53,11 @@ class Draft:
                 self.note(Severity.ERROR, problem.span.start, problem.name, problem.message, advice)
 
     def replace(self, span: Span, text: str) -> bool:
-        """False, and nothing is done, if part of `span` has been replaced already."""
+        """False, and nothing is done, if part of `span` is replaced or marked as manual work."""
         start, end = span
         if start == end:
             return self.insert(start, text)
-        if self._replaced.count(0, start, end) < end - start:
+        if self._replaced.count(0, start, end) < end - start or any(self._marked[start + 1 : end]):
             return False
         self._replaced[start:end] = _FIRST + _LATER * (end - start - 1)
         self.edits.replace(span, text.encode(errors="surrogateescape"))

@@ -20,7 +20,7 @@ _DEEPEST_STATEMENT = 1500
 _FLAGS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_70", "-nocudainc", "-nocudalib"),
     *("--cuda-path=/dev/null", "-std=c++17", "-w", "-ferror-limit=0", "-fno-spell-checking"),
-    *("-fsigned-char", "-fbracket-depth=2048", "-Wno-everything"),
+    *("-fsigned-char", "-fbracket-depth=512", "-Wno-everything"),
     f"-resource-dir={BUNDLED / 'resource'}",
 )
 
